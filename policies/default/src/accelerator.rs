@@ -3,7 +3,7 @@
 use tagfit_policy::{Accelerator, Model, Reason, Refusal, Warning, host};
 
 use crate::Conflict;
-use crate::need::{Gpu, Said, Source, Stated, WHOLE, agree, conflict, raise};
+use crate::need::{Gpu, Source, Sourced, Stated, WHOLE, conflict, keep_max, require_same};
 use crate::partition::{self, NONE};
 use crate::rules::Slice;
 
@@ -14,11 +14,11 @@ pub struct Merged {
     pub warnings: Vec<Warning>,
 }
 
-/// Models of which one must be given.
+/// The models that one tag accepts. Any one of them satisfies it.
 struct Choice<'a> {
     models: Vec<Model>,
     by: Source<'a>,
-    /// False where the models follow from a partition. Those are never an upgrade.
+    /// False if the models were inferred from a partition. Only named models can be upgraded to.
     named: bool,
 }
 
@@ -31,7 +31,7 @@ struct Demands<'a> {
     memory: Stated<'a, u64>,
     vendor: Stated<'a, String>,
     choices: Vec<Choice<'a>>,
-    partitions: Vec<Said<'a, String>>,
+    partitions: Vec<Sourced<'a, String>>,
     shared: Option<Source<'a>>,
     /// The first tag that asks for a GPU and does not allow a share.
     exclusive: Option<Source<'a>>,
@@ -48,9 +48,9 @@ pub fn merge<'a: 'b, 'b>(
 ) -> Result<Option<Merged>, Refusal> {
     let mut demands = Demands::default();
     for step in steps {
-        if let Some(by) = step.asker().or(run.asker()) {
+        if let Some(by) = step.requested_by().or(run.requested_by()) {
             demands.add(step, run)?;
-            demands.add_silence(step, run, by);
+            demands.add_defaults(step, run, by);
         }
     }
     demands.add(run, run)?;
@@ -61,12 +61,16 @@ pub fn merge<'a: 'b, 'b>(
     let mut models = demands.models(on_conflict, &mut merged)?;
     merged.accelerator.partition = demands.partition(&mut models, on_conflict, &mut merged)?;
     let accelerator = &mut merged.accelerator;
-    accelerator.vendor = demands.vendor.filter(|_| models.is_empty()).map(|vendor| vendor.value);
+    if models.is_empty() {
+        accelerator.vendor = demands.vendor.map(|vendor| vendor.value);
+    }
     accelerator.models = models.into_iter().map(|model| model.name).collect();
     accelerator.all = demands.all;
     accelerator.fraction = Some(demands.fraction).filter(|&part| part < WHOLE);
     accelerator.memory = demands.memory.map(|memory| memory.value);
-    merged.reasons.extend(demands.memory.map(|memory| memory.by.reason("gpu-memory", None)));
+    if let Some(memory) = demands.memory {
+        merged.reasons.push(memory.by.reason("gpu-memory", None));
+    }
     if let Some(by) = demands.shared {
         accelerator.shared = demands.exclusive.is_none();
         let note = (!accelerator.shared).then(|| "this one does not allow a share".into());
@@ -76,61 +80,51 @@ pub fn merge<'a: 'b, 'b>(
 }
 
 impl<'a> Demands<'a> {
-    /// Takes in what one step, or the run, states. Refuses one that contradicts itself.
+    /// Adds the GPU tags of one step, or of the run. Refuses tags that contradict each other.
     fn add(&mut self, gpu: &Gpu<'a>, run: &Gpu<'a>) -> Result<(), Refusal> {
         if let Some(denied) = gpu.shared.filter(|shared| !shared.value) {
             self.exclusive.get_or_insert(denied.by);
         }
-        let Some(by) = gpu.asker() else { return Ok(()) };
-        raise(&mut self.count, Some(Said { value: gpu.count.map_or(1, |count| count.value.max(1)), by }));
+        let Some(by) = gpu.requested_by() else { return Ok(()) };
+        keep_max(&mut self.count, Some(Sourced { value: gpu.count.map_or(1, |count| count.value.max(1)), by }));
         self.all |= gpu.all;
         self.fraction = self.fraction.max(gpu.fraction.unwrap_or(0));
-        raise(&mut self.memory, gpu.memory);
-        agree(&mut self.vendor, &gpu.vendor)?;
-        for said in &gpu.models {
-            // An upgrade must cover a model that the step could really use, so its own other tags narrow them first.
-            let mut models = said.value.clone();
-            for least in [gpu.memory, run.memory].into_iter().flatten() {
-                if models.iter().any(|model| model.memory >= least.value) {
-                    models.retain(|model| model.memory >= least.value);
-                } else if least.by.origin == said.by.origin {
-                    let cause = format!("`{}` has less memory than `{}` asks for", names(&models), least.by.tag);
-                    return Err(said.by.bad(cause, "name a larger model; `tagfit catalog` lists them"));
-                }
-            }
-            let accepted =
-                |model: &Model| gpu.models.iter().chain(&run.models).all(|other| other.value.contains(model));
-            if models.iter().any(accepted) {
-                models.retain(accepted);
-            }
-            self.choose(models, said.by, true);
+        keep_max(&mut self.memory, gpu.memory);
+        require_same(&mut self.vendor, &gpu.vendor)?;
+        for stated in &gpu.models {
+            self.add_choice(usable_models(stated, gpu, run)?, stated.by, true);
         }
-        for said in &gpu.partitions {
-            let mut name = NONE.to_owned();
-            if !partition::is_whole(&said.value) {
-                // The partition is of the model beside it, or else of one that the step names elsewhere.
-                let beside = gpu.models.iter().find(|models| models.by.origin == said.by.origin);
-                let named = beside.or(gpu.models.first()).map(|models| models.value.as_slice());
-                let (found, models) = partition::look_up(said, named)?;
-                if let (Some(slice), Some(memory)) = (Slice::parse(&found), gpu.memory)
-                    && slice.memory < memory.value
-                    && memory.by.origin == said.by.origin
-                {
-                    let cause = format!("`{found}` has less memory than `{}` asks for", memory.by.tag);
-                    return Err(said.by.bad(cause, "name a larger partition"));
-                }
-                self.choose(models, said.by, false);
-                name = found;
-            }
-            if self.partitions.iter().all(|known| known.value != name) {
-                self.partitions.push(Said { value: name, by: said.by });
-            }
+        for stated in &gpu.partitions {
+            self.add_partition(stated, gpu)?;
         }
         Ok(())
     }
 
-    /// Takes in what a step with a GPU leaves unsaid, and the run does not say for it.
-    fn add_silence(&mut self, step: &Gpu<'a>, run: &Gpu<'a>, by: Source<'a>) {
+    fn add_partition(&mut self, stated: &Sourced<'a, String>, gpu: &Gpu<'a>) -> Result<(), Refusal> {
+        let mut name = NONE.to_owned();
+        if !partition::is_whole(&stated.value) {
+            // Prefer the model named on the same asset or op. Otherwise use the first that the step names.
+            let same_origin = gpu.models.iter().find(|models| models.by.origin == stated.by.origin);
+            let named = same_origin.or(gpu.models.first()).map(|models| models.value.as_slice());
+            let (found, models) = partition::look_up(stated, named)?;
+            if let (Some(slice), Some(memory)) = (Slice::parse(&found), gpu.memory)
+                && slice.memory < memory.value
+                && memory.by.origin == stated.by.origin
+            {
+                let cause = format!("`{found}` has less memory than `{}` asks for", memory.by.tag);
+                return Err(stated.by.bad(cause, "name a larger partition"));
+            }
+            self.add_choice(models, stated.by, false);
+            name = found;
+        }
+        if self.partitions.iter().all(|known| known.value != name) {
+            self.partitions.push(Sourced { value: name, by: stated.by });
+        }
+        Ok(())
+    }
+
+    /// Adds what a GPU step needs by default: unless it or the run says otherwise, a whole GPU to itself.
+    fn add_defaults(&mut self, step: &Gpu<'a>, run: &Gpu<'a>, by: Source<'a>) {
         let shared = step.shared.or(run.shared).filter(|shared| shared.value);
         match shared {
             Some(shared) => self.shared.get_or_insert(shared.by),
@@ -148,13 +142,13 @@ impl<'a> Demands<'a> {
         }
     }
 
-    fn choose(&mut self, models: Vec<Model>, by: Source<'a>, named: bool) {
+    fn add_choice(&mut self, models: Vec<Model>, by: Source<'a>, named: bool) {
         if self.choices.iter().all(|known| known.models != models || known.named != named) {
             self.choices.push(Choice { models, by, named });
         }
     }
 
-    /// Why a model cannot serve the demands that name none.
+    /// Why a model fails the demands for memory, vendor or kind of device, if it does.
     fn objection(&self, model: &Model) -> Option<String> {
         if let Some(memory) = self.memory.filter(|memory| model.memory < memory.value) {
             return Some(format!("{} asks for {} a device", memory.by, host::format_quantity("bytes", memory.value)));
@@ -162,13 +156,25 @@ impl<'a> Demands<'a> {
         if let Some(vendor) = self.vendor.as_ref().filter(|vendor| vendor.value != model.vendor) {
             return Some(format!("{} asks for a device from {}", vendor.by, vendor.value));
         }
-        self.any_gpu.filter(|_| model.kind != "gpu").map(|by| format!("{by} asks for a GPU"))
+        match self.any_gpu {
+            Some(by) if model.kind != "gpu" => Some(format!("{by} asks for a GPU")),
+            _ => None,
+        }
     }
 
+    /// Whether a model meets every demand. `satisfies` compares it with a model that a tag asks for.
+    fn serves(&self, model: &Model, satisfies: fn(&Model, &Model) -> bool) -> bool {
+        self.objection(model).is_none()
+            && self.choices.iter().all(|choice| choice.models.iter().any(|wanted| satisfies(model, wanted)))
+    }
+
+    /// The models that serve every step. Empty if no tag names a model or a partition.
     fn models(&self, on_conflict: Conflict, merged: &mut Merged) -> Result<Vec<Model>, Refusal> {
         let Some(narrowest) = self.choices.iter().min_by_key(|choice| (!choice.named, choice.models.len())) else {
             if let Some(vendor) = &self.vendor {
-                if let Some(by) = self.any_gpu.filter(|_| !["nvidia", "amd"].contains(&vendor.value.as_str())) {
+                if let Some(by) = self.any_gpu
+                    && !["nvidia", "amd"].contains(&vendor.value.as_str())
+                {
                     let message =
                         format!("{} asks for a device from {}, but {by} asks for a GPU", vendor.by, vendor.value);
                     return Err(conflict(message));
@@ -177,30 +183,33 @@ impl<'a> Demands<'a> {
             }
             return Ok(Vec::new());
         };
-        let serves = |model: &Model, test: fn(&Model, &Model) -> bool| {
-            self.objection(model).is_none()
-                && self.choices.iter().all(|choice| choice.models.iter().any(|wanted| test(model, wanted)))
-        };
         let same = |model: &Model, wanted: &Model| model.name == wanted.name;
-        let common: Vec<_> = narrowest.models.iter().filter(|model| serves(model, same)).cloned().collect();
+        let common: Vec<_> = narrowest.models.iter().filter(|model| self.serves(model, same)).cloned().collect();
         if !common.is_empty() {
             merged.reasons.push(narrowest.by.reason("accelerator", None));
             return Ok(common);
         }
+        match on_conflict {
+            Conflict::Upgrade => self.upgrade(merged),
+            Conflict::Refuse => Err(self.no_model(on_conflict)),
+        }
+    }
 
+    /// The steps have no model in common, so picks the named models that are at least as capable as all the others.
+    fn upgrade(&self, merged: &mut Merged) -> Result<Vec<Model>, Refusal> {
         let (mut upgrades, mut by) = (Vec::new(), None);
-        for choice in self.choices.iter().filter(|choice| choice.named && on_conflict == Conflict::Upgrade) {
-            for model in choice.models.iter().filter(|model| serves(model, covers)) {
+        for choice in self.choices.iter().filter(|choice| choice.named) {
+            for model in choice.models.iter().filter(|model| self.serves(model, covers)) {
                 by.get_or_insert(choice.by);
                 if !upgrades.contains(model) {
                     upgrades.push(model.clone());
                 }
             }
         }
-        let Some(by) = by else { return Err(self.no_model(on_conflict)) };
+        let Some(by) = by else { return Err(self.no_model(Conflict::Upgrade)) };
         merged.reasons.push(by.reason("accelerator", Some("covers the other steps' models".into())));
-        let passed = |choice: &&Choice| upgrades.iter().any(|model| !choice.models.contains(model));
-        for choice in self.choices.iter().filter(passed) {
+        let is_upgraded = |choice: &&Choice| upgrades.iter().any(|model| !choice.models.contains(model));
+        for choice in self.choices.iter().filter(is_upgraded) {
             let (asked, given) = (names(&choice.models), names(&upgrades));
             let message = format!("{} asks for `{asked}` and gets `{given}`, which {by} asks for", choice.by);
             merged.warnings.push(Warning { code: "upgraded".into(), message });
@@ -243,10 +252,10 @@ impl<'a> Demands<'a> {
         merged: &mut Merged,
     ) -> Result<Option<String>, Refusal> {
         let Some(first) = self.partitions.first() else { return Ok(None) };
-        let is_topology = |said: &Said<String>| said.value != NONE && Slice::parse(&said.value).is_none();
+        let is_topology = |stated: &Sourced<String>| stated.value != NONE && Slice::parse(&stated.value).is_none();
         let is_mig = !self.partitions.iter().any(is_topology);
-        let unpartitioned = self.partitions.iter().find(|said| said.value == NONE).map(|said| said.by);
-        if let Some(by) = unpartitioned.or(self.whole).filter(|_| is_mig) {
+        let unpartitioned = self.partitions.iter().find(|stated| stated.value == NONE).map(|stated| stated.by);
+        if is_mig && let Some(by) = unpartitioned.or(self.whole) {
             let note = unpartitioned.is_none().then(|| "this one does not allow a slice".into());
             merged.reasons.push(by.reason("gpu-partition", note));
             return Ok(Some(NONE.into()));
@@ -265,10 +274,11 @@ impl<'a> Demands<'a> {
             merged.reasons.push(best.by.reason("gpu-partition", None));
             return Ok(Some(best.value.clone()));
         }
-        let mut asks: Vec<_> = self.partitions.iter().map(|said| format!("{} is `{}`", said.by, said.value)).collect();
-        asks.extend(
-            self.memory.map(|least| format!("{} is {}", least.by, host::format_quantity("bytes", least.value))),
-        );
+        let mut asks: Vec<_> =
+            self.partitions.iter().map(|stated| format!("{} is `{}`", stated.by, stated.value)).collect();
+        if let Some(least) = self.memory {
+            asks.push(format!("{} is {}", least.by, host::format_quantity("bytes", least.value)));
+        }
         let message = format!("no named partition of `{}` serves every step: {}", names(models), asks.join(", and "));
         if !is_mig || on_conflict == Conflict::Refuse {
             return Err(conflict(message));
@@ -281,6 +291,27 @@ impl<'a> Demands<'a> {
     }
 }
 
+/// The models in one tag that also satisfy the other GPU tags of the step and the run.
+///
+/// An upgrade is measured against these, so that it covers a model that the step could really use.
+fn usable_models(stated: &Sourced<Vec<Model>>, gpu: &Gpu, run: &Gpu) -> Result<Vec<Model>, Refusal> {
+    let mut models = stated.value.clone();
+    for least in [gpu.memory, run.memory].into_iter().flatten() {
+        if models.iter().any(|model| model.memory >= least.value) {
+            models.retain(|model| model.memory >= least.value);
+        } else if least.by.origin == stated.by.origin {
+            let cause = format!("`{}` has less memory than `{}` asks for", names(&models), least.by.tag);
+            return Err(stated.by.bad(cause, "name a larger model; `tagfit catalog` lists them"));
+        }
+    }
+    let accepted = |model: &Model| gpu.models.iter().chain(&run.models).all(|other| other.value.contains(model));
+    if models.iter().any(accepted) {
+        models.retain(accepted);
+    }
+    Ok(models)
+}
+
+/// Whether `model` can stand in for `other`.
 fn covers(model: &Model, other: &Model) -> bool {
     model.vendor == other.vendor && model.memory >= other.memory && model.compute_capability >= other.compute_capability
 }

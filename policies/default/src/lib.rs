@@ -59,7 +59,7 @@ impl Policy for Settings {
     const READS: Option<&[&str]> = Some(&[
         "hw/*",
         "ecs/*",
-        // Slips for `hw/`, to warn of.
+        // Likely typos for `hw/`, read only to warn about them.
         "hw.*",
         "hw_*",
         "hw-*",
@@ -79,12 +79,12 @@ impl Policy for Settings {
     }
 
     fn resolve(&self, request: Request) -> Result<Decision, Refusal> {
-        decide::decide(self, &ending(request))
+        decide::decide(self, &never_freed(request))
     }
 }
 
-/// Spares a value from being freed piece by piece, since the instance ends with the decision.
-fn ending<T>(value: T) -> impl std::ops::DerefMut<Target = T> {
+/// Skips a large value's destructor. The host discards the instance's whole memory after each decision.
+fn never_freed<T>(value: T) -> impl std::ops::DerefMut<Target = T> {
     #[cfg(target_family = "wasm")]
     return std::mem::ManuallyDrop::new(value);
     #[cfg(not(target_family = "wasm"))]

@@ -1,4 +1,6 @@
-//! What tags state, each value with who stated it, and the two ways to combine such statements.
+//! What tags ask for. Each value keeps its source, for reasons and error messages.
+//!
+//! Needs combine in two ways: [`Need::join`] satisfies both, and [`Need::replace`] lets the newer one override.
 
 use std::fmt;
 
@@ -51,49 +53,51 @@ impl fmt::Display for Source<'_> {
     }
 }
 
+/// A value, and the tag that set it.
 #[derive(Clone, Copy)]
-pub struct Said<'a, T> {
+pub struct Sourced<'a, T> {
     pub value: T,
     pub by: Source<'a>,
 }
 
-pub type Stated<'a, T> = Option<Said<'a, T>>;
+/// None if no tag sets the value.
+pub type Stated<'a, T> = Option<Sourced<'a, T>>;
 
 /// Keeps the larger value. On a tie the first stays, unless only the second is from a tag.
-pub fn raise<'a, T: PartialOrd>(held: &mut Stated<'a, T>, other: Stated<'a, T>) {
+pub fn keep_max<'a, T: PartialOrd>(current: &mut Stated<'a, T>, other: Stated<'a, T>) {
     let Some(other) = other else { return };
-    let wins = |held: &Said<T>| {
-        other.value > held.value || (other.value == held.value && held.by.tag.is_empty() && !other.by.tag.is_empty())
+    let wins = |current: &Sourced<T>| {
+        other.value > current.value
+            || (other.value == current.value && current.by.tag.is_empty() && !other.by.tag.is_empty())
     };
-    if held.as_ref().is_none_or(wins) {
-        *held = Some(other);
+    if current.as_ref().is_none_or(wins) {
+        *current = Some(other);
     }
 }
 
-/// Keeps a permission only if both give it.
-pub fn both<'a>(held: &mut Stated<'a, bool>, other: Stated<'a, bool>) {
-    if other.is_some_and(|other| held.is_none_or(|held| held.value && !other.value)) {
-        *held = other;
+/// Merges a permission such as `hw/spot`, where `false` wins over `true`.
+pub fn allow_if_both<'a>(current: &mut Stated<'a, bool>, other: Stated<'a, bool>) {
+    let Some(other) = other else { return };
+    if current.is_none_or(|current| current.value && !other.value) {
+        *current = Some(other);
     }
 }
 
-/// Keeps a value on which both must agree.
+/// Merges a name such as `hw/arch`. Two different names are a conflict.
 #[inline]
-pub fn agree<'a>(held: &mut Stated<'a, String>, other: &Stated<'a, String>) -> Result<(), Refusal> {
-    if other.is_none() { Ok(()) } else { agree_with_stated(held, other) }
+pub fn require_same<'a>(current: &mut Stated<'a, String>, other: &Stated<'a, String>) -> Result<(), Refusal> {
+    let Some(second) = other else { return Ok(()) };
+    match current {
+        None => *current = Some(second.clone()),
+        Some(first) if first.value.eq_ignore_ascii_case(&second.value) => {}
+        Some(first) => return Err(disagreement(first, second)),
+    }
+    Ok(())
 }
 
-fn agree_with_stated<'a>(held: &mut Stated<'a, String>, other: &Stated<'a, String>) -> Result<(), Refusal> {
-    match (&*held, other) {
-        (Some(first), Some(second)) if !first.value.eq_ignore_ascii_case(&second.value) => {
-            Err(conflict(format!("{} is `{}`, but {} is `{}`", first.by, first.value, second.by, second.value)))
-        }
-        (None, Some(_)) => {
-            held.clone_from(other);
-            Ok(())
-        }
-        _ => Ok(()),
-    }
+#[cold]
+fn disagreement(first: &Sourced<String>, second: &Sourced<String>) -> Refusal {
+    conflict(format!("{} is `{}`, but {} is `{}`", first.by, first.value, second.by, second.value))
 }
 
 /// Refuses needs that one container cannot meet together.
@@ -103,6 +107,7 @@ pub fn conflict(message: String) -> Refusal {
         .with_help("make the tags agree, or give the steps a container each: separate runs, or a step executor")
 }
 
+/// The request and the limit for cpu, memory or disk.
 #[derive(Clone, Copy, Default)]
 pub struct Bound<'a> {
     pub request: Stated<'a, u64>,
@@ -111,20 +116,20 @@ pub struct Bound<'a> {
 
 impl<'a> Bound<'a> {
     pub fn at_least(value: u64, by: Source<'a>) -> Self {
-        Self { request: Some(Said { value, by }), limit: None }
+        Self { request: Some(Sourced { value, by }), limit: None }
     }
 
     pub fn exactly(value: u64, by: Source<'a>) -> Self {
-        Self { request: Some(Said { value, by }), limit: Some(Said { value, by }) }
+        Self { request: Some(Sourced { value, by }), limit: Some(Sourced { value, by }) }
     }
 
     pub fn is_stated(&self) -> bool {
         self.request.is_some() || self.limit.is_some()
     }
 
-    pub fn raise(&mut self, other: Self) {
-        raise(&mut self.request, other.request);
-        raise(&mut self.limit, other.limit);
+    pub fn keep_max(&mut self, other: Self) {
+        keep_max(&mut self.request, other.request);
+        keep_max(&mut self.limit, other.limit);
     }
 }
 
@@ -139,16 +144,16 @@ pub struct Gpu<'a> {
     pub all: bool,
     /// Thousandths of one device, where a count is stated.
     pub fraction: Option<u32>,
-    pub models: Vec<Said<'a, Vec<Model>>>,
+    pub models: Vec<Sourced<'a, Vec<Model>>>,
     pub vendor: Stated<'a, String>,
     pub memory: Stated<'a, u64>,
-    pub partitions: Vec<Said<'a, String>>,
+    pub partitions: Vec<Sourced<'a, String>>,
     pub shared: Stated<'a, bool>,
 }
 
 impl<'a> Gpu<'a> {
     /// The tag that asks for a device, if any does.
-    pub fn asker(&self) -> Option<Source<'a>> {
+    pub fn requested_by(&self) -> Option<Source<'a>> {
         (self.count.filter(|count| count.value > 0).map(|count| count.by))
             .or(self.models.first().map(|models| models.by))
             .or(self.memory.map(|memory| memory.by))
@@ -158,25 +163,26 @@ impl<'a> Gpu<'a> {
 
     /// States a number of whole devices.
     pub fn ask(&mut self, count: u32, by: Source<'a>) {
-        raise(&mut self.count, Some(Said { value: count, by }));
+        keep_max(&mut self.count, Some(Sourced { value: count, by }));
         if count > 0 {
             self.fraction = Some(WHOLE);
         }
     }
 
+    /// Whether a tag turns the GPU off, as `hw/gpu=0` does.
     pub fn is_declined(&self) -> bool {
-        self.count.is_some_and(|count| count.value == 0) && self.asker().is_none()
+        self.count.is_some_and(|count| count.value == 0) && self.requested_by().is_none()
     }
 
     fn join(&mut self, other: Self) -> Result<(), Refusal> {
-        raise(&mut self.count, other.count);
+        keep_max(&mut self.count, other.count);
         self.all |= other.all;
         self.fraction = self.fraction.max(other.fraction);
         self.models.extend(other.models);
-        raise(&mut self.memory, other.memory);
+        keep_max(&mut self.memory, other.memory);
         self.partitions.extend(other.partitions);
-        both(&mut self.shared, other.shared);
-        agree(&mut self.vendor, &other.vendor)
+        allow_if_both(&mut self.shared, other.shared);
+        require_same(&mut self.vendor, &other.vendor)
     }
 
     fn replace(&mut self, new: Self) {
@@ -199,7 +205,7 @@ impl<'a> Gpu<'a> {
     }
 }
 
-/// All that one layer, one step or the run states.
+/// Everything that one layer, one step or the run asks for.
 #[derive(Clone, Default)]
 pub struct Need<'a> {
     pub cpu: Bound<'a>,
@@ -212,43 +218,44 @@ pub struct Need<'a> {
     pub arch: Stated<'a, String>,
     pub pool: Stated<'a, String>,
     pub instance_type: Stated<'a, String>,
-    /// Placement written by hand.
-    pub pins: Vec<Said<'a, Placement>>,
+    /// Explicit placement, such as a node selector or a capacity provider.
+    pub pins: Vec<Sourced<'a, Placement>>,
     /// What a tag says about other containers of the task.
-    pub sides: Vec<(String, Need<'a>)>,
-    /// Tags that are not read but look as if they were meant to be, each with the key that is.
-    pub strays: Vec<(Source<'a>, &'static str)>,
+    pub sidecars: Vec<(String, Need<'a>)>,
+    /// Unknown tags that look like typos, each with the key that was probably meant.
+    pub near_misses: Vec<(Source<'a>, &'static str)>,
     /// Whether any tag asks for anything.
-    pub speaks: bool,
+    pub has_requests: bool,
 }
 
 impl<'a> Need<'a> {
-    /// Covers both.
+    /// Grows this need until it also satisfies `other`.
     pub fn join(&mut self, other: Self) -> Result<(), Refusal> {
-        self.cpu.raise(other.cpu);
-        self.memory.raise(other.memory);
-        self.disk.raise(other.disk);
-        raise(&mut self.shm, other.shm);
+        self.cpu.keep_max(other.cpu);
+        self.memory.keep_max(other.memory);
+        self.disk.keep_max(other.disk);
+        keep_max(&mut self.shm, other.shm);
         self.gpu.join(other.gpu)?;
-        both(&mut self.spot, other.spot);
-        both(&mut self.external, other.external);
-        agree(&mut self.arch, &other.arch)?;
-        agree(&mut self.pool, &other.pool)?;
-        agree(&mut self.instance_type, &other.instance_type)?;
+        allow_if_both(&mut self.spot, other.spot);
+        allow_if_both(&mut self.external, other.external);
+        require_same(&mut self.arch, &other.arch)?;
+        require_same(&mut self.pool, &other.pool)?;
+        require_same(&mut self.instance_type, &other.instance_type)?;
         self.pins.extend(other.pins);
-        self.sides.extend(other.sides);
-        self.strays.extend(other.strays);
-        self.speaks |= other.speaks;
+        self.sidecars.extend(other.sidecars);
+        self.near_misses.extend(other.near_misses);
+        self.has_requests |= other.has_requests;
         Ok(())
     }
 
-    /// Takes each dimension that `new` states from it, however this one spelled it.
+    /// Overrides each value that `new` sets, whichever tag set it before: `hw/cpu` can override `ecs/cpu`.
     pub fn replace(&mut self, new: Self) {
-        for (held, new) in [(&mut self.cpu, new.cpu), (&mut self.memory, new.memory), (&mut self.disk, new.disk)] {
+        for (current, new) in [(&mut self.cpu, new.cpu), (&mut self.memory, new.memory), (&mut self.disk, new.disk)] {
             if new.request.is_some() {
-                *held = new;
+                *current = new;
             } else if let Some(limit) = new.limit {
-                *held = Bound { request: held.request.filter(|old| old.value <= limit.value), limit: Some(limit) };
+                *current =
+                    Bound { request: current.request.filter(|old| old.value <= limit.value), limit: Some(limit) };
             }
         }
         self.shm = new.shm.or(self.shm);
@@ -262,8 +269,8 @@ impl<'a> Need<'a> {
             self.pool = new.pool;
         }
         self.pins.extend(new.pins);
-        self.sides.extend(new.sides);
-        self.strays.extend(new.strays);
-        self.speaks |= new.speaks;
+        self.sidecars.extend(new.sidecars);
+        self.near_misses.extend(new.near_misses);
+        self.has_requests |= new.has_requests;
     }
 }

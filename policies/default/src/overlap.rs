@@ -6,10 +6,10 @@ use crate::size::Dimension;
 use crate::step::Work;
 
 /// Warns where steps that overlap can ask for more than the container has.
-pub fn size(dimension: &Dimension, amount: Amount, work: &Work, request: &Request, decision: &mut Decision) {
+pub fn warn_of_size(dimension: &Dimension, amount: Amount, work: &Work, request: &Request, decision: &mut Decision) {
     let weights = dimension.weights(work, |bound| bound.request);
     let size = if dimension.field == "cpu" { amount.request } else { amount.limit.unwrap_or(amount.request) };
-    if let Some(together) = past(&weights, size, request) {
+    if let Some(together) = total_above(&weights, size, request) {
         let (field, together, size) = (dimension.field, dimension.show(together), dimension.show(size));
         let message = format!(
             "steps that can run at once ask for {together} of {field} together, and the container has {size}; \
@@ -20,15 +20,18 @@ pub fn size(dimension: &Dimension, amount: Amount, work: &Work, request: &Reques
 }
 
 /// Warns where steps that overlap would contend for a device.
-pub fn gpus(work: &Work, request: &Request, decision: &mut Decision) {
+pub fn warn_of_gpus(work: &Work, request: &Request, decision: &mut Decision) {
     let Some(count) = decision.spec.accelerator.as_ref().map(|accelerator| accelerator.count) else { return };
-    let weights: Vec<_> = (work.steps.iter().filter(|step| step.need.gpu.asker().is_some()))
-        .filter_map(|step| {
+    let mut weights = Vec::new();
+    for step in &work.steps {
+        if let Some(group) = step.group
+            && step.need.gpu.requested_by().is_some()
+        {
             let amount = step.need.gpu.count.map_or(1, |count| count.value.max(1)).into();
-            Some(Weight { group: step.group?.id, amount })
-        })
-        .collect();
-    if let Some(together) = past(&weights, count.into(), request) {
+            weights.push(Weight { group: group.id, amount });
+        }
+    }
+    if let Some(together) = total_above(&weights, count.into(), request) {
         let message = format!(
             "steps that can run at once ask for {together} GPUs together, and the container has {count}; \
              run them one at a time, or give each a container"
@@ -37,30 +40,34 @@ pub fn gpus(work: &Work, request: &Request, decision: &mut Decision) {
     }
 }
 
-/// Warns where a peak had to guess how wide a dynamic step is.
-pub fn unknown_width(work: &Work, request: &Request, decision: &mut Decision) {
+/// Warns if the peak counted a dynamic step once, because the number of its parallel copies is unknown.
+pub fn warn_of_dynamic_step(work: &Work, request: &Request, decision: &mut Decision) {
+    if request.max_concurrent.is_some() {
+        return;
+    }
     let sized = work.steps.iter().filter(|step| step.need.cpu.is_stated() || step.need.memory.is_stated());
-    if let (None, Some(group)) =
-        (request.max_concurrent, sized.filter_map(|step| step.group).find(|group| group.dynamic))
-    {
+    if let Some(group) = sized.filter_map(|step| step.group).find(|group| group.dynamic) {
         let step = host::origin_name(group.origin);
         decision.warn("dynamic", format!("{step} is dynamic and was counted once, as `max_concurrent` is not known"));
     }
 }
 
-/// A weight above `size` that the steps can reach together.
-fn past(weights: &[Weight], size: u64, request: &Request) -> Option<u64> {
-    let alone = matches!(request.groups.as_slice(), [group] if group.count == 1 && !group.dynamic);
-    if weights.is_empty() || alone || request.max_concurrent == Some(1) {
+/// What parallel steps can ask for together, if that is more than `size`.
+fn total_above(weights: &[Weight], size: u64, request: &Request) -> Option<u64> {
+    let is_single_step = matches!(request.groups.as_slice(), [group] if group.count == 1 && !group.dynamic);
+    if weights.is_empty() || is_single_step || request.max_concurrent == Some(1) {
         return None;
     }
     let mut together = host::overlap(weights);
     if request.max_concurrent.is_none() {
-        // The host counts a dynamic step once here, but it is there to fan out.
+        // The host counts a dynamic step once here. Assume that at least two copies of it run in parallel.
         let mut dynamic: Vec<u32> = request.groups.iter().filter(|group| group.dynamic).map(|group| group.id).collect();
         dynamic.sort_unstable();
-        let fanned = weights.iter().filter(|weight| dynamic.binary_search(&weight.group).is_ok());
-        together = fanned.fold(together, |most, weight| most.max(weight.amount.saturating_mul(2)));
+        for weight in weights {
+            if dynamic.binary_search(&weight.group).is_ok() {
+                together = together.max(weight.amount.saturating_mul(2));
+            }
+        }
     }
     (together > size).then_some(together)
 }

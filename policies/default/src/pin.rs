@@ -1,14 +1,16 @@
-//! Placement written by hand: all of it is kept, and a contradiction is refused.
+//! Merges pins: placement that a tag spells out, such as a node selector or a capacity provider.
+//!
+//! Every pin is kept. Pins that contradict each other are refused.
 
 use serde_json::Value;
 use tagfit_policy::{Placement, Refusal, Requirement};
 
-use crate::need::{Said, conflict};
+use crate::need::{Sourced, conflict};
 
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
-pub fn merge<'a: 'b, 'b>(pins: impl Iterator<Item = &'b Said<'a, Placement>>) -> Result<Placement, Refusal> {
-    let mut seen: Vec<&Said<Placement>> = Vec::new();
+pub fn merge<'a: 'b, 'b>(pins: impl Iterator<Item = &'b Sourced<'a, Placement>>) -> Result<Placement, Refusal> {
+    let mut seen: Vec<&Sourced<Placement>> = Vec::new();
     let mut merged = Placement::default();
     for pin in pins {
         if seen.iter().any(|known| known.value == pin.value) {
@@ -41,16 +43,16 @@ fn add(merged: &mut Placement, pin: Placement) {
         }
     }
     if pin.affinity.is_some() {
-        let mut held = json(&merged.affinity);
-        deep_union(&mut held, json(&pin.affinity));
-        merged.affinity = Some(held.to_string());
+        let mut current = json(&merged.affinity);
+        deep_union(&mut current, json(&pin.affinity));
+        merged.affinity = Some(current.to_string());
     }
 }
 
-fn union<T: PartialEq>(held: &mut Vec<T>, more: Vec<T>) {
+fn union<T: PartialEq>(current: &mut Vec<T>, more: Vec<T>) {
     for item in more {
-        if !held.contains(&item) {
-            held.push(item);
+        if !current.contains(&item) {
+            current.push(item);
         }
     }
 }
@@ -59,32 +61,32 @@ fn json(affinity: &Option<String>) -> Value {
     affinity.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
-fn deep_union(held: &mut Value, more: Value) {
-    match (held, more) {
-        (Value::Object(held), Value::Object(more)) => {
+fn deep_union(current: &mut Value, more: Value) {
+    match (current, more) {
+        (Value::Object(current), Value::Object(more)) => {
             for (name, value) in more {
-                deep_union(held.entry(name).or_insert(Value::Null), value);
+                deep_union(current.entry(name).or_insert(Value::Null), value);
             }
         }
-        (Value::Array(held), Value::Array(more)) => union(held, more),
-        (held, more) => *held = more,
+        (Value::Array(current), Value::Array(more)) => union(current, more),
+        (current, more) => *current = more,
     }
 }
 
 /// What two pins disagree about.
 fn clash(one: &Placement, other: &Placement) -> Option<String> {
-    let chooses = |pin: &Placement| pin.launch_type.is_some() || !pin.capacity_providers.is_empty();
-    let within = |one: &Placement, other: &Placement| {
+    let sets_capacity = |pin: &Placement| pin.launch_type.is_some() || !pin.capacity_providers.is_empty();
+    let providers_within = |one: &Placement, other: &Placement| {
         one.capacity_providers.iter().all(|provider| other.capacity_providers.contains(provider))
     };
-    if chooses(one)
-        && chooses(other)
-        && !(one.launch_type == other.launch_type && within(one, other) && within(other, one))
+    if sets_capacity(one)
+        && sets_capacity(other)
+        && !(one.launch_type == other.launch_type && providers_within(one, other) && providers_within(other, one))
     {
         return Some("the launch type or capacity provider".into());
     }
     if one.affinity.is_some() && other.affinity.is_some() {
-        // Terms are alternatives, so the union of two lists would demand neither.
+        // Kubernetes needs only one term of a list to match, so joining two lists would enforce neither.
         let (one, other) = (json(&one.affinity), json(&other.affinity));
         let (one, other) = (&one["nodeAffinity"][REQUIRED], &other["nodeAffinity"][REQUIRED]);
         if !one.is_null() && !other.is_null() && one != other {
@@ -100,16 +102,24 @@ fn clash(one: &Placement, other: &Placement) -> Option<String> {
 
 /// A pin's labels, requirements and simple ECS expressions, in one form.
 fn requirements(pin: &Placement) -> impl Iterator<Item = Requirement> {
-    let among = |key: &str, values: Vec<String>| Requirement { key: key.into(), operator: "In".into(), values };
-    let labels = pin.node_labels.iter().map(move |label| among(&label.key, vec![label.value.clone()]));
-    let expressions = pin.constraints.iter().filter_map(move |expression| {
-        let (key, values) = expression.split_once("==").or_else(|| expression.split_once(" in "))?;
-        let values: Vec<String> =
-            values.trim().trim_matches(['[', ']']).split(',').map(|value| value.trim().into()).collect();
-        let simple = !key.trim().contains([' ', '(', '!']) && values.iter().all(|value| !value.contains([' ', '*']));
-        simple.then(|| among(key.trim(), values))
-    });
+    let labels = pin.node_labels.iter().map(|label| one_of(&label.key, vec![label.value.clone()]));
+    let expressions = pin.constraints.iter().filter_map(|expression| parse_ecs_expression(expression));
     labels.chain(expressions).chain(pin.node_requirements.iter().cloned())
+}
+
+/// Reads `key == value` or `key in [a, b]`. None for anything more complex.
+fn parse_ecs_expression(expression: &str) -> Option<Requirement> {
+    let (key, values) = expression.split_once("==").or_else(|| expression.split_once(" in "))?;
+    let values: Vec<String> =
+        values.trim().trim_matches(['[', ']']).split(',').map(|value| value.trim().into()).collect();
+    if key.trim().contains([' ', '(', '!']) || values.iter().any(|value| value.contains([' ', '*'])) {
+        return None;
+    }
+    Some(one_of(key.trim(), values))
+}
+
+fn one_of(key: &str, values: Vec<String>) -> Requirement {
+    Requirement { key: key.into(), operator: "In".into(), values }
 }
 
 /// Whether some node can meet all these rules about one label.

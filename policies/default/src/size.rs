@@ -2,16 +2,19 @@
 
 use tagfit_policy::{Amount, BASELINE, DEFAULTS, Decision, MIB, Weight, host};
 
-use crate::need::{Bound, Need, Said, Source};
+use crate::need::{Bound, Need, Source, Sourced};
 use crate::step::{Step, Work};
 
 /// One of cpu, memory and disk.
 pub struct Dimension {
     pub field: &'static str,
+    /// Picks this dimension out of a need.
     pub of: for<'a, 'b> fn(&'b Need<'a>) -> &'b Bound<'a>,
+    /// The launcher's own size.
     pub baseline: Option<Amount>,
+    /// The site's default.
     pub default: Option<Amount>,
-    /// What a retry multiplies it by, and how far.
+    /// How it grows on a retry.
     pub growth: Option<Growth>,
     /// Whether overlapping steps add up.
     pub peak: bool,
@@ -26,24 +29,10 @@ pub struct Growth {
 impl Dimension {
     /// The amount that covers every step. Adds its reasons to the decision.
     pub fn merge(&self, work: &Work, decision: &mut Decision) -> Option<Amount> {
-        let run = self.complete(*(self.of)(&work.run));
-        let (mut plain, mut most) = (Bound::default(), Bound::default());
-        for step in &work.steps {
-            let mut bound = self.complete(*(self.of)(&step.need));
-            bound.raise(run);
-            if !bound.is_stated() {
-                bound = given(self.baseline, BASELINE).or(given(self.default, DEFAULTS)).unwrap_or_default();
-            } else if bound.limit.is_none() {
-                bound.limit = given(self.baseline, BASELINE).and_then(|baseline| baseline.limit);
-            }
-            if self.growth.is_some() {
-                plain.raise(bound);
-            }
-            most.raise(self.grow(bound, step.retries));
-        }
+        let (most, before_retries) = self.largest(work);
         let (mut request, mut limit) = (most.request?, most.limit);
         let mut note = None;
-        if let Some(before) = plain.request.filter(|before| before.value < request.value) {
+        if let Some(before) = before_retries.request.filter(|before| before.value < request.value) {
             note = Some(format!("raised from {} for a retry", self.show(before.value)));
             decision.untouched = false;
         }
@@ -51,15 +40,15 @@ impl Dimension {
             let requests = self.weights(work, |bound| bound.request);
             let peak = host::peak(&requests);
             if peak > request.value {
-                let heaviest = work.steps.iter().filter_map(|step| self.own(step).request).rev();
-                let by = heaviest.max_by_key(|said| said.value).map_or(request.by, |said| said.by);
-                (request, note) = (Said { value: peak, by }, Some("with the steps that can overlap it".into()));
+                let heaviest = work.steps.iter().filter_map(|step| self.of_step(step).request).rev();
+                let by = heaviest.max_by_key(|stated| stated.value).map_or(request.by, |stated| stated.by);
+                (request, note) = (Sourced { value: peak, by }, Some("with the steps that can overlap it".into()));
             }
             if let Some(limit) = &mut limit {
                 let limits = self.weights(work, |bound| bound.limit.or(bound.request));
                 let peak = if limits == requests { peak } else { host::peak(&limits) };
                 if peak > limit.value {
-                    *limit = Said { value: peak.max(request.value), by: request.by };
+                    *limit = Sourced { value: peak.max(request.value), by: request.by };
                 }
             }
         }
@@ -77,9 +66,31 @@ impl Dimension {
         Some(Amount { request: request.value, limit: limit.map(|limit| limit.value) })
     }
 
+    /// The largest request and limit of any step, and the same without growth for retries (empty if there is none).
+    fn largest<'a>(&self, work: &Work<'a>) -> (Bound<'a>, Bound<'a>) {
+        let run = self.with_request(*(self.of)(&work.run));
+        let (mut most, mut before_retries) = (Bound::default(), Bound::default());
+        for step in &work.steps {
+            let mut bound = self.with_request(*(self.of)(&step.need));
+            bound.keep_max(run);
+            if !bound.is_stated() {
+                bound = untagged_bound(self.baseline, BASELINE)
+                    .or(untagged_bound(self.default, DEFAULTS))
+                    .unwrap_or_default();
+            } else if bound.limit.is_none() {
+                bound.limit = untagged_bound(self.baseline, BASELINE).and_then(|baseline| baseline.limit);
+            }
+            if self.growth.is_some() {
+                before_retries.keep_max(bound);
+            }
+            most.keep_max(self.grow(bound, step.retries));
+        }
+        (most, before_retries)
+    }
+
     /// What each step itself states, for the host to add up over the graph.
-    pub fn weights(&self, work: &Work, part: impl for<'a> Fn(Bound<'a>) -> Option<Said<'a, u64>>) -> Vec<Weight> {
-        let weight = |step: &Step| Some(Weight { group: step.group?.id, amount: part(self.own(step))?.value });
+    pub fn weights(&self, work: &Work, part: impl for<'a> Fn(Bound<'a>) -> Option<Sourced<'a, u64>>) -> Vec<Weight> {
+        let weight = |step: &Step| Some(Weight { group: step.group?.id, amount: part(self.of_step(step))?.value });
         let mut weights = Vec::with_capacity(work.steps.len());
         weights.extend(work.steps.iter().filter_map(weight));
         weights
@@ -90,32 +101,35 @@ impl Dimension {
     }
 
     #[inline(always)]
-    fn own<'a>(&self, step: &Step<'a>) -> Bound<'a> {
-        self.grow(self.complete(*(self.of)(&step.need)), step.retries)
+    fn of_step<'a>(&self, step: &Step<'a>) -> Bound<'a> {
+        self.grow(self.with_request(*(self.of)(&step.need)), step.retries)
     }
 
-    /// Gives a lone limit the request that it has today: the launcher's if that is lower, or else itself.
+    /// Fills in the request if only a limit is set: the launcher's request if that is lower, otherwise the limit.
     #[inline(always)]
-    fn complete<'a>(&self, bound: Bound<'a>) -> Bound<'a> {
+    fn with_request<'a>(&self, bound: Bound<'a>) -> Bound<'a> {
         let (None, Some(limit)) = (bound.request, bound.limit) else { return bound };
-        let launchers = given(self.baseline, BASELINE).and_then(|baseline| baseline.request);
+        let launchers = untagged_bound(self.baseline, BASELINE).and_then(|baseline| baseline.request);
         Bound { request: launchers.filter(|request| request.value <= limit.value).or(Some(limit)), ..bound }
     }
 
     #[inline(always)]
     fn grow<'a>(&self, bound: Bound<'a>, retries: u32) -> Bound<'a> {
-        let Some(Growth { factor, ceiling }) = self.growth.filter(|_| retries > 0) else { return bound };
-        let grow = |said: Said<'a, u64>| {
-            let mebibytes = said.value as f64 * factor.powi(retries.min(1000) as i32) / MIB as f64;
+        let Some(Growth { factor, ceiling }) = self.growth else { return bound };
+        if retries == 0 {
+            return bound;
+        }
+        let grow = |stated: Sourced<'a, u64>| {
+            let mebibytes = stated.value as f64 * factor.powi(retries.min(1000) as i32) / MIB as f64;
             // 1.1 × 10 is a little over 11 in floating point.
             let grown = ((mebibytes - 1e-6).ceil() as u64).saturating_mul(MIB);
-            Said { value: grown.min(ceiling).max(said.value), ..said }
+            Sourced { value: grown.min(ceiling).max(stated.value), ..stated }
         };
         Bound { request: bound.request.map(grow), limit: bound.limit.map(grow) }
     }
 }
 
-fn given<'a>(amount: Option<Amount>, origin: u32) -> Option<Bound<'a>> {
-    let said = |value| Said { value, by: Source::untagged(origin) };
-    amount.map(|amount| Bound { request: Some(said(amount.request)), limit: amount.limit.map(said) })
+fn untagged_bound<'a>(amount: Option<Amount>, origin: u32) -> Option<Bound<'a>> {
+    let stated = |value| Sourced { value, by: Source::untagged(origin) };
+    amount.map(|amount| Bound { request: Some(stated(amount.request)), limit: amount.limit.map(stated) })
 }

@@ -4,7 +4,7 @@ use tagfit_policy::{MIB, Refusal};
 
 use super::json::{Node, parse};
 use super::{count, quantity};
-use crate::need::{Bound, Need, Said, Source};
+use crate::need::{Bound, Need, Source, Sourced};
 
 pub fn read<'a>(need: &mut Need<'a>, text: &str, by: Source<'a>) -> Result<(), Refusal> {
     let value = parse(text, by)?;
@@ -13,23 +13,23 @@ pub fn read<'a>(need: &mut Need<'a>, text: &str, by: Source<'a>) -> Result<(), R
             "gpu" | "gpus" => {
                 let text = entry.text()?;
                 if text.parse::<f64>().is_ok_and(|part| part > 0.0 && part < 1.0) {
-                    need.gpu.shared = Some(Said { value: true, by });
+                    need.gpu.shared = Some(Sourced { value: true, by });
                 } else {
                     need.gpu.ask(count(&text, by)?, by);
                 }
             }
             "cpu" | "cpus" => match quantity("cpu", &entry.text()?, by)? {
                 0 => continue,
-                cores => need.cpu.raise(Bound::at_least(cores, by)),
+                cores => need.cpu.keep_max(Bound::at_least(cores, by)),
             },
             "mem" | "memory" => match quantity("kubernetes-bytes", &entry.text()?, by)? {
                 // A small number is a token that limits concurrency, not a size.
                 ..MIB => continue,
-                bytes => need.memory.raise(Bound::exactly(bytes, by)),
+                bytes => need.memory.keep_max(Bound::exactly(bytes, by)),
             },
             _ => continue,
         }
-        need.speaks = true;
+        need.has_requests = true;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use tagfit_policy::{Model, Refusal, host};
 
 use super::{count, positive};
-use crate::need::{Bound, Need, Said, Source, raise};
+use crate::need::{Bound, Need, Source, Sourced, keep_max};
 
 pub const KEYS: [&str; 15] = [
     "hw/cpu",
@@ -23,38 +23,38 @@ pub const KEYS: [&str; 15] = [
     "hw/external",
 ];
 
-/// Whether `name` is one that states a need, spelled exactly so.
+/// Reads the tag `hw/<name>`. Returns false for an unknown or non-lower-case name, and for `profile`.
 pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>) -> Result<bool, Refusal> {
-    let word = || Said { value: text.to_lowercase(), by };
+    let lower_case = || Sourced { value: text.to_lowercase(), by };
     let bytes = || positive("bytes", text, by);
     match name {
-        "cpu" => need.cpu.raise(Bound::at_least(positive("cpu", text, by)?, by)),
-        "memory" => need.memory.raise(Bound::exactly(bytes()?, by)),
-        "disk" => need.disk.raise(Bound::exactly(bytes()?, by)),
-        "shm" => need.shm = Some(Said { value: bytes()?, by }),
+        "cpu" => need.cpu.keep_max(Bound::at_least(positive("cpu", text, by)?, by)),
+        "memory" => need.memory.keep_max(Bound::exactly(bytes()?, by)),
+        "disk" => need.disk.keep_max(Bound::exactly(bytes()?, by)),
+        "shm" => need.shm = Some(Sourced { value: bytes()?, by }),
         "gpu" => need.gpu.ask(count(text, by)?, by),
-        "accelerator" => need.gpu.models.push(Said { value: models(text, by)?, by }),
-        "gpu-memory" => raise(&mut need.gpu.memory, Some(Said { value: bytes()?, by })),
-        "gpu-partition" => need.gpu.partitions.push(word()),
+        "accelerator" => need.gpu.models.push(Sourced { value: models(text, by)?, by }),
+        "gpu-memory" => keep_max(&mut need.gpu.memory, Some(Sourced { value: bytes()?, by })),
+        "gpu-partition" => need.gpu.partitions.push(lower_case()),
         "gpu-shared" => need.gpu.shared = Some(flag(text, by)?),
         "spot" => need.spot = Some(flag(text, by)?),
-        "arch" => need.arch = Some(Said { value: arch(text, by)?.into(), by }),
-        "pool" => need.pool = Some(Said { value: text.into(), by }),
-        "instance-type" => need.instance_type = Some(Said { value: text.into(), by }),
+        "arch" => need.arch = Some(Sourced { value: arch(text, by)?.into(), by }),
+        "pool" => need.pool = Some(Sourced { value: text.into(), by }),
+        "instance-type" => need.instance_type = Some(Sourced { value: text.into(), by }),
         "external" => {
             need.external = Some(flag(text, by)?);
             return Ok(true);
         }
         _ => return Ok(false),
     }
-    need.speaks = true;
+    need.has_requests = true;
     Ok(true)
 }
 
-fn flag<'a>(text: &str, by: Source<'a>) -> Result<Said<'a, bool>, Refusal> {
+fn flag<'a>(text: &str, by: Source<'a>) -> Result<Sourced<'a, bool>, Refusal> {
     match text.to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Ok(Said { value: true, by }),
-        "false" | "no" | "off" | "0" => Ok(Said { value: false, by }),
+        "true" | "yes" | "on" | "1" => Ok(Sourced { value: true, by }),
+        "false" | "no" | "off" | "0" => Ok(Sourced { value: false, by }),
         _ => Err(by.bad(format!("`{text}` is neither true nor false"), "write `true` or `false`")),
     }
 }

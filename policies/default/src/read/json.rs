@@ -1,4 +1,4 @@
-//! Reading tags whose values are JSON. A null is as good as absent.
+//! Reading tags whose values are JSON. A null counts as absent.
 
 use serde_json::{Map, Value};
 use tagfit_policy::Refusal;
@@ -32,11 +32,11 @@ impl<'v, 'a: 'v> Node<'v, 'a> {
         Ok(fields.iter().filter(|(_, value)| !value.is_null()).map(move |(name, value)| Node { value, name, by }))
     }
 
-    /// Refuses a key that is nearly one of these. Others are the launcher's business.
-    pub fn no_slips(&self, names: &[&'static str]) -> Result<(), Refusal> {
+    /// Refuses a key that looks like a typo for one of `names`. Other unknown keys are left to the launcher.
+    pub fn reject_typos(&self, names: &[&'static str]) -> Result<(), Refusal> {
         for entry in self.entries()? {
             let name = camel(entry.name);
-            if let Some(meant) = super::near(&name, names).filter(|meant| *meant != name) {
+            if let Some(meant) = super::typo_for(&name, names).filter(|meant| *meant != name) {
                 return Err(self
                     .by
                     .bad(format!("there is no field `{}`", entry.name), format!("did you mean `{meant}`?")));
@@ -48,7 +48,7 @@ impl<'v, 'a: 'v> Node<'v, 'a> {
     /// The items of a field that is a list.
     pub fn list(&self, name: &str) -> Result<Vec<Self>, Refusal> {
         let Some(field) = self.get(name)? else { return Ok(Vec::new()) };
-        let items = field.value.as_array().ok_or_else(|| field.not("a list"))?;
+        let items = field.value.as_array().ok_or_else(|| field.wrong_type("a list"))?;
         Ok(items.iter().filter(|item| !item.is_null()).map(|value| Node { value, ..field }).collect())
     }
 
@@ -56,13 +56,15 @@ impl<'v, 'a: 'v> Node<'v, 'a> {
         match self.value {
             Value::String(text) => Ok(text.trim().to_owned()),
             Value::Number(_) | Value::Bool(_) => Ok(self.value.to_string()),
-            _ => Err(self.not("a string or a number")),
+            _ => Err(self.wrong_type("a string or a number")),
         }
     }
 
     /// The text of a field, unless it is absent or empty.
     pub fn text_at(&self, name: &str) -> Result<Option<String>, Refusal> {
-        Ok(self.get(name)?.map(|field| field.text()).transpose()?.filter(|text| !text.is_empty()))
+        let Some(field) = self.get(name)? else { return Ok(None) };
+        let text = field.text()?;
+        Ok(if text.is_empty() { None } else { Some(text) })
     }
 
     pub fn required(&self, name: &str) -> Result<String, Refusal> {
@@ -70,14 +72,16 @@ impl<'v, 'a: 'v> Node<'v, 'a> {
     }
 
     pub fn number_at(&self, name: &str) -> Result<Option<u32>, Refusal> {
-        self.get(name)?.map(|field| field.text()?.parse().map_err(|_| field.not("a whole number"))).transpose()
+        let Some(field) = self.get(name)? else { return Ok(None) };
+        let number = field.text()?.parse().map_err(|_| field.wrong_type("a whole number"))?;
+        Ok(Some(number))
     }
 
     fn object(&self) -> Result<&'v Map<String, Value>, Refusal> {
-        self.value.as_object().ok_or_else(|| self.not("an object"))
+        self.value.as_object().ok_or_else(|| self.wrong_type("an object"))
     }
 
-    fn not(&self, wanted: &str) -> Refusal {
+    fn wrong_type(&self, wanted: &str) -> Refusal {
         self.by.bad(format!("`{}` is not {wanted}", self.name), format!("make it {wanted}"))
     }
 }

@@ -5,7 +5,7 @@ use tagfit_policy::{ExtendedResource, Placement, Refusal, Requirement, Tag, Tole
 
 use super::json::{Node, camel, parse};
 use super::{Reader, count, quantity};
-use crate::need::{Bound, Need, Said, Source, agree};
+use crate::need::{Need, Source, Sourced, keep_max, require_same};
 use crate::pin::REQUIRED;
 
 const VENDORS: [(&str, &str); 5] = [
@@ -23,13 +23,15 @@ pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>, rea
         "config" => {
             let value = parse(text, by)?;
             let config = Node::root(&value, by);
-            config.no_slips(&["containerConfig", "podSpecConfig", "jobSpecConfig"])?;
+            config.reject_typos(&["containerConfig", "podSpecConfig", "jobSpecConfig"])?;
             if config.get("resources")?.is_some() {
                 return Err(by.bad("`resources` stands at the top", "put it inside `container_config`"));
             }
             if let Some(container) = config.get("containerConfig")? {
-                container.no_slips(&["resources"])?;
-                container.get("resources")?.map_or(Ok(()), |block| resources(need, &mut pin, block))?;
+                container.reject_typos(&["resources"])?;
+                if let Some(block) = container.get("resources")? {
+                    resources(need, &mut pin, block)?;
+                }
             }
             if let Some(pod) = config.get("podSpecConfig")? {
                 placement(&mut pin, pod)?;
@@ -43,8 +45,8 @@ pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>, rea
             return Err(by.bad(format!("ECS has no `{}`", device.name), "ask for the device with `hw/*` tags"));
         }
     } else if pin != Placement::default() {
-        need.pins.push(Said { value: pin, by });
-        need.speaks = true;
+        need.pins.push(Sourced { value: pin, by });
+        need.has_requests = true;
     }
     Ok(())
 }
@@ -58,7 +60,7 @@ fn is_device(resource: &str) -> bool {
 
 fn resources<'a>(need: &mut Need<'a>, pin: &mut Placement, block: Node<'_, 'a>) -> Result<(), Refusal> {
     let by = block.by;
-    block.no_slips(&["requests", "limits"])?;
+    block.reject_typos(&["requests", "limits"])?;
     for (part, is_limit) in [("requests", false), ("limits", true)] {
         let Some(amounts) = block.get(part)? else { continue };
         for entry in amounts.entries()? {
@@ -69,24 +71,24 @@ fn resources<'a>(need: &mut Need<'a>, pin: &mut Placement, block: Node<'_, 'a>) 
                 "memory" => (&mut need.memory, "kubernetes-bytes"),
                 "ephemeral-storage" | "ephemeral_storage" => (&mut need.disk, "kubernetes-bytes"),
                 name => {
-                    extended(need, pin, name, &text, by)?;
+                    extended_resource(need, pin, name, &text, by)?;
                     continue;
                 }
             };
-            // To Kubernetes, zero is the same as saying nothing.
-            let said = Some(Said { value: quantity(unit, &text, by)?, by }).filter(|said| said.value > 0);
-            bound.raise(if is_limit {
-                Bound { request: None, limit: said }
-            } else {
-                Bound { request: said, limit: None }
-            });
-            need.speaks |= said.is_some();
+            let value = quantity(unit, &text, by)?;
+            // Kubernetes treats zero as unset.
+            if value == 0 {
+                continue;
+            }
+            let slot = if is_limit { &mut bound.limit } else { &mut bound.request };
+            keep_max(slot, Some(Sourced { value, by }));
+            need.has_requests = true;
         }
     }
     Ok(())
 }
 
-fn extended<'a>(
+fn extended_resource<'a>(
     need: &mut Need<'a>,
     pin: &mut Placement,
     name: &str,
@@ -96,8 +98,11 @@ fn extended<'a>(
     if let Some(&(_, vendor)) = VENDORS.iter().find(|(resource, _)| *resource == name) {
         let devices = count(text, by)?;
         need.gpu.ask(devices, by);
-        need.speaks = true;
-        return agree(&mut need.gpu.vendor, &(devices > 0).then(|| Said { value: vendor.into(), by }));
+        need.has_requests = true;
+        if devices > 0 {
+            require_same(&mut need.gpu.vendor, &Some(Sourced { value: vendor.into(), by }))?;
+        }
+        return Ok(());
     }
     let amount = if name.starts_with("hugepages-") {
         quantity("kubernetes-bytes", text, by)?
@@ -142,7 +147,7 @@ fn placement(pin: &mut Placement, pod: Node) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// One term of expressions becomes requirements, which can be merged with others. The rest is carried whole.
+/// A single required term becomes node requirements, which can be merged. Any other affinity is passed on as JSON.
 fn node_affinity(pin: &mut Placement, affinity: Node) -> Result<(), Refusal> {
     let mut rest = camel_keys(affinity.value);
     if let Some(node) = affinity.get("nodeAffinity")?

@@ -22,29 +22,29 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads into a need that is empty so far. A need is large, so none is moved that does not have to be.
+    /// Reads one layer's tags, and its `hw/profile`, into an empty `need`. A `Need` is large, so it is filled in place.
     pub fn layer(
         &self,
         need: &mut Need<'a>,
         origin: Origin,
         tags: impl Iterator<Item = (&'a str, &'a str)> + Clone,
     ) -> Result<(), Refusal> {
-        if let Some((tag, name)) = self.tags(need, origin, None, tags.clone())? {
-            let Some((name, profile)) = self.profiles.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
-                let help = suggest(name, self.profiles.keys().map(String::as_str))
-                    .unwrap_or_else(|| format!("add `[profile.{name}]` to the site file"));
-                return Err(Source { origin, tag, profile: None }.bad(format!("there is no profile `{name}`"), help));
-            };
-            let beside = |key: &str| tags.clone().any(|(other, _)| other.eq_ignore_ascii_case(key));
-            let rest = profile.iter().map(|(key, value)| (key.as_str(), value.as_str())).filter(|tag| !beside(tag.0));
-            let own = std::mem::take(need);
-            self.tags(need, origin, Some(name), rest)?;
-            need.replace(own);
-        }
+        let Some((tag, name)) = self.tags(need, origin, None, tags.clone())? else { return Ok(()) };
+        let Some((name, profile)) = self.profiles.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
+            let help = suggest(name, self.profiles.keys().map(String::as_str))
+                .unwrap_or_else(|| format!("add `[profile.{name}]` to the site file"));
+            return Err(Source { origin, tag, profile: None }.bad(format!("there is no profile `{name}`"), help));
+        };
+        // The layer's own tags override the profile's.
+        let is_overridden = |key: &str| tags.clone().any(|(other, _)| other.eq_ignore_ascii_case(key));
+        let profile_tags = profile.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let own = std::mem::take(need);
+        self.tags(need, origin, Some(name), profile_tags.filter(|(key, _)| !is_overridden(key)))?;
+        need.replace(own);
         Ok(())
     }
 
-    /// Returns the tag that names a profile, if one does.
+    /// Reads tags into `need`. Returns the key and value of the `hw/profile` tag, if there is one.
     fn tags(
         &self,
         need: &mut Need<'a>,
@@ -52,14 +52,14 @@ impl<'a> Reader<'a> {
         profile: Option<&'a str>,
         tags: impl Iterator<Item = (&'a str, &'a str)>,
     ) -> Result<Option<(&'a str, &'a str)>, Refusal> {
-        let mut named = None;
+        let mut profile_tag = None;
         for (tag, value) in tags {
-            let ends = [value.bytes().next(), value.bytes().next_back()];
-            let is_trim = ends.iter().flatten().all(u8::is_ascii_graphic);
-            let (by, value) = (Source { origin, tag, profile }, if is_trim { value } else { value.trim() });
+            let by = Source { origin, tag, profile };
+            let value = trim(value);
             if value.is_empty() {
                 continue;
             }
+            // Most keys are already in lower case, and need no copy.
             if let Some(name) = tag.strip_prefix("hw/")
                 && hw::read(need, name, value, by)?
             {
@@ -67,24 +67,45 @@ impl<'a> Reader<'a> {
             }
             let key = tag.to_ascii_lowercase();
             match key.split_once('/') {
-                Some(("hw", "profile")) => (named, need.speaks) = (named.or(Some((tag, value))), true),
-                Some(("hw", name)) if !hw::read(need, name, value, by)? => {
-                    return Err(by.bad("there is no such tag", suggest(tag, hw::KEYS.into_iter()).unwrap_or_default()));
+                Some(("hw", "profile")) => {
+                    profile_tag.get_or_insert((tag, value));
+                    need.has_requests = true;
                 }
-                Some(("hw", _)) => {}
+                Some(("hw", name)) => {
+                    let is_known = hw::read(need, name, value, by)?;
+                    if !is_known {
+                        return Err(
+                            by.bad("there is no such tag", suggest(tag, hw::KEYS.into_iter()).unwrap_or_default())
+                        );
+                    }
+                }
                 Some(("ecs", name)) => ecs::read(need, name, value, by, self)?,
                 Some(("dagster-k8s", name)) => kubernetes::read(need, name, value, by, self)?,
                 Some(("dagster-dask", "resource_requirements")) => dask::read(need, value, by)?,
-                _ if key.starts_with("hw") => need.strays.extend(near(&key, &hw::KEYS).map(|meant| (by, meant))),
+                _ if key.starts_with("hw") => {
+                    if let Some(meant) = typo_for(&key, &hw::KEYS) {
+                        need.near_misses.push((by, meant));
+                    }
+                }
                 _ => {}
             }
         }
-        // A count of zero beside a model is how a profile's or a template's GPU is turned off.
+        // `hw/gpu=0` cancels the layer's other GPU tags, which may come from a profile or a template.
         if need.gpu.count.is_some_and(|count| count.value == 0) {
             need.gpu = Gpu { count: need.gpu.count, ..Gpu::default() };
         }
-        Ok(named)
+        Ok(profile_tag)
     }
+}
+
+/// `str::trim`, with a fast path for text that plainly needs none.
+#[inline]
+fn trim(text: &str) -> &str {
+    let bytes = text.as_bytes();
+    if bytes.first().is_some_and(u8::is_ascii_graphic) && bytes.last().is_some_and(u8::is_ascii_graphic) {
+        return text;
+    }
+    text.trim()
 }
 
 /// Reads every profile, so that a mistake in one is found when the site is loaded.
@@ -115,8 +136,12 @@ pub fn suggest<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> Option<
     Some(format!("did you mean `{nearest}`?"))
 }
 
-/// The name that `wrong` is a slip of the pen for.
-fn near(wrong: &str, names: &[&'static str]) -> Option<&'static str> {
-    let distance = |name: &&str| if wrong.len() > 64 { usize::MAX } else { strsim::osa_distance(wrong, name) };
-    names.iter().copied().min_by_key(distance).filter(|name| distance(name) <= 1 + usize::from(name.len() > 7))
+/// The name that `wrong` is probably a typo for: one edit away, or two for a long name.
+fn typo_for(wrong: &str, names: &[&'static str]) -> Option<&'static str> {
+    if wrong.len() > 64 {
+        return None;
+    }
+    let nearest = names.iter().copied().min_by_key(|name| strsim::osa_distance(wrong, name))?;
+    let most_edits = if nearest.len() > 7 { 2 } else { 1 };
+    (strsim::osa_distance(wrong, nearest) <= most_edits).then_some(nearest)
 }

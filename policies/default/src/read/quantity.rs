@@ -9,21 +9,21 @@ use crate::need::Source;
 const SLOTS: usize = 64;
 
 /// A unit, a text and its amount.
-type Known = Option<(&'static str, String, u64)>;
+type CacheEntry = Option<(&'static str, String, u64)>;
 
 thread_local! {
-    /// Steps repeat their values, and a call to the host costs more than all else that is done with a tag.
-    /// Like the instance, this lasts for one decision.
-    static KNOWN: RefCell<[Known; SLOTS]> = const { RefCell::new([const { None }; SLOTS]) };
+    /// A cache of parsed quantities, for one decision. Steps repeat their values, and the call to the host is the
+    /// slowest part of reading a tag.
+    static CACHE: RefCell<[CacheEntry; SLOTS]> = const { RefCell::new([const { None }; SLOTS]) };
 }
 
 pub fn quantity(unit: &'static str, text: &str, by: Source) -> Result<u64, Refusal> {
     let slot = text.bytes().fold(0usize, |hash, letter| hash.wrapping_mul(31).wrapping_add(letter.into())) % SLOTS;
-    KNOWN.with_borrow_mut(|known| match &known[slot] {
-        Some((known_unit, known_text, amount)) if known_text == text && *known_unit == unit => Ok(*amount),
+    CACHE.with_borrow_mut(|cache| match &cache[slot] {
+        Some((cached_unit, cached_text, amount)) if cached_text == text && *cached_unit == unit => Ok(*amount),
         _ => {
             let amount = host::parse_quantity(unit, text).map_err(|refusal| by.blame(refusal))?;
-            known[slot] = Some((unit, text.into(), amount));
+            cache[slot] = Some((unit, text.into(), amount));
             Ok(amount)
         }
     })
