@@ -17,11 +17,16 @@ pub struct SiteArgs {
 
 impl SiteArgs {
     pub fn path(&self) -> Option<&Path> {
-        self.site.as_deref().or(Some(Path::new(USUAL_SITE)).filter(|usual| usual.exists()))
+        let usual = Path::new(USUAL_SITE);
+        match &self.site {
+            Some(path) => Some(path),
+            None if usual.exists() => Some(usual),
+            None => None,
+        }
     }
 
     pub fn load(&self) -> Result<Resolver> {
-        Ok(crate::output::patiently(|| self.path().map_or_else(Resolver::new, Resolver::from_path))?)
+        Ok(crate::output::with_compile_notice(|| self.path().map_or_else(Resolver::new, Resolver::from_path))?)
     }
 }
 
@@ -65,7 +70,11 @@ impl RequestArgs {
     }
 
     pub fn options(&self) -> Options {
-        self.target.into_iter().fold(Options::default().record(!self.no_record), Options::target)
+        let mut options = Options::default().record(!self.no_record);
+        if let Some(target) = self.target {
+            options = options.target(target);
+        }
+        options
     }
 }
 

@@ -48,8 +48,8 @@ pub fn note(text: impl std::fmt::Display) {
     writeln!(anstream::stderr(), "{text}").ok();
 }
 
-/// Does work that may have to compile a policy, and tells a person who is left waiting why.
-pub fn patiently<T>(work: impl FnOnce() -> T) -> T {
+/// Runs work that may compile a policy. If it takes over two seconds, prints a notice on the terminal.
+pub fn with_compile_notice<T>(work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
@@ -69,7 +69,9 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [Str
     let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();
     let mut widths = [0; N];
     for row in &rows {
-        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
     }
     let line = |row: &[String; N]| {
         let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
@@ -84,19 +86,30 @@ pub fn size(bytes: u64) -> String {
     format!("{}{unit}", (bytes as f64 / f64::from(1 << shift) * 10.0).round() / 10.0)
 }
 
+/// Prints an error, and returns the exit status for it.
 pub fn failure(error: &anyhow::Error, json: bool) -> u8 {
-    let ours = error.downcast_ref::<tagfit::Error>();
+    let tagfit_error = error.downcast_ref::<tagfit::Error>();
     if json {
-        let fields =
-            ours.map_or_else(|| json!({"code": "bad-call", "message": format!("{error:#}")}), |ours| json!(ours));
+        let fields = tagfit_error.map_or_else(
+            || json!({"code": "bad-call", "message": format!("{error:#}")}),
+            |tagfit_error| json!(tagfit_error),
+        );
         print_json(&json!({"error": fields})).ok();
     } else {
-        ours.iter().flat_map(|ours| ours.log()).for_each(note);
-        let word = if ours.is_some_and(|ours| ours.kind() == ErrorKind::Refused) { "refused" } else { "error" };
+        for line in tagfit_error.map(tagfit::Error::log).unwrap_or_default() {
+            note(line);
+        }
+        let word = if tagfit_error.is_some_and(|tagfit_error| tagfit_error.kind() == ErrorKind::Refused) {
+            "refused"
+        } else {
+            "error"
+        };
         note(format_args!("{RED}{word}:{RED:#} {error:#}"));
-        ours.and_then(tagfit::Error::help).iter().for_each(|help| note(format_args!("{BOLD}help:{BOLD:#} {help}")));
+        if let Some(help) = tagfit_error.and_then(tagfit::Error::help) {
+            note(format_args!("{BOLD}help:{BOLD:#} {help}"));
+        }
     }
-    match ours.map(tagfit::Error::kind) {
+    match tagfit_error.map(tagfit::Error::kind) {
         Some(ErrorKind::Refused) => 1,
         Some(ErrorKind::Fault) => 3,
         _ => 2,

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use tagfit::Options;
 
 use crate::input::{self, RequestArgs, ScopeArgs, SiteArgs};
 use crate::output;
@@ -38,15 +37,25 @@ impl Args {
             bail!("the request and the document cannot both come from standard input");
         }
         let (request, document) = (self.request.load()?, input::document(&self.to)?);
-        let options =
-            self.container.into_iter().fold(self.request.options().scope(self.scope.scope()), Options::container);
+        let mut options = self.request.options().scope(self.scope.scope());
+        if let Some(name) = self.container {
+            options = options.container(name);
+        }
         let applied = self.site.load()?.apply(&request, &options, &document)?;
         for mut decision in applied.decisions {
-            decision.log.iter().for_each(output::note);
-            decision.warnings.clear();
-            self.explain.then(|| output::note(&decision));
+            for line in &decision.log {
+                output::note(line);
+            }
+            if self.explain {
+                // The warnings are printed once, below.
+                decision.warnings.clear();
+                output::note(&decision);
+            }
         }
-        applied.warnings.iter().for_each(output::note);
-        output::print_document(applied.document, self.json).map(|()| 0)
+        for warning in &applied.warnings {
+            output::note(warning);
+        }
+        output::print_document(applied.document, self.json)?;
+        Ok(0)
     }
 }

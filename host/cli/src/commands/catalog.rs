@@ -44,19 +44,29 @@ impl Args {
                     catalog.instance_types().filter(|known| known.accelerator.as_ref() == Some(&model.name)).collect(),
                 )
             }
-            None => (catalog.models().collect(), catalog.instance_types().filter(|_| self.json).collect()),
+            None if self.json => (catalog.models().collect(), catalog.instance_types().collect()),
+            None => (catalog.models().collect(), Vec::new()),
         };
         if self.json {
-            return output::print_json(&json!({"accelerators": models, "instance_types": types})).map(|()| 0);
+            output::print_json(&json!({"accelerators": models, "instance_types": types}))?;
+            return Ok(0);
         }
         let mut parts = Vec::new();
-        parts.extend((!models.is_empty()).then(|| models_table(&models)));
-        if let ([model], Some(_)) = (&models[..], &self.name) {
-            let labels = model.labels.iter().map(|(platform, values)| [platform.clone(), values.join(", ")]);
-            parts.extend((!model.labels.is_empty()).then(|| table(["PLATFORM", "LABEL VALUES"], labels)));
+        if !models.is_empty() {
+            parts.push(models_table(&models));
         }
-        parts.extend((!types.is_empty()).then(|| types_table(&types)));
-        output::print(parts.join("\n\n")).map(|()| 0)
+        if self.name.is_some()
+            && let [model] = models.as_slice()
+            && !model.labels.is_empty()
+        {
+            let labels = model.labels.iter().map(|(platform, values)| [platform.clone(), values.join(", ")]);
+            parts.push(table(["PLATFORM", "LABEL VALUES"], labels));
+        }
+        if !types.is_empty() {
+            parts.push(types_table(&types));
+        }
+        output::print(parts.join("\n\n"))?;
+        Ok(0)
     }
 }
 

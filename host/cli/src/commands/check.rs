@@ -33,7 +33,7 @@ impl Args {
             format!("this folder has no {USUAL_SITE}; name a site file, or write one with `tagfit init`")
         })?;
         let path = &if path.is_dir() { path.join(USUAL_SITE) } else { path.into() };
-        let resolver = output::patiently(|| Resolver::from_path(path))?;
+        let resolver = output::with_compile_notice(|| Resolver::from_path(path))?;
         let warnings = resolver.check()?;
         let (pools, policies): (Vec<_>, Vec<_>) = (resolver.pools().collect(), resolver.policies().collect());
         if self.json {
@@ -48,8 +48,10 @@ impl Args {
             output::print(format_args!(
                 "{path} is valid\ntarget    {target}\npools     {pools}\npolicies  {policies}"
             ))?;
-            warnings.iter().for_each(output::note);
+            for warning in &warnings {
+                output::note(warning);
+            }
         }
-        Ok((self.strict && !warnings.is_empty()).into())
+        Ok(if self.strict && !warnings.is_empty() { 1 } else { 0 })
     }
 }

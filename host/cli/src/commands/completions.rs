@@ -18,6 +18,7 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "tagfit", &mut script);
-        output::print_exactly(String::from_utf8(script)?.trim_end()).map(|()| 0)
+        output::print_exactly(String::from_utf8(script)?.trim_end())?;
+        Ok(0)
     }
 }

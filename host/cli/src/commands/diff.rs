@@ -62,19 +62,23 @@ impl Args {
             bail!("this folder has no {USUAL_SITE}; name the new site with `--site`");
         }
         let (name, records, bar) = self.open()?;
-        let old = self.against.as_ref().map(|path| output::patiently(|| Resolver::from_path(path))).transpose()?;
+        let old = match &self.against {
+            Some(path) => Some(output::with_compile_notice(|| Resolver::from_path(path))?),
+            None => None,
+        };
         let new = self.site.load()?;
         let mut diff = Diff::new(&name, bar.wrap_read(records), &new, old.as_ref());
 
-        let (mut seen, mut errors) = (BTreeMap::new(), Vec::new());
+        // Changes are printed as they are found, so the JSON object is written in pieces.
+        let (mut counts_by_kind, mut errors) = (BTreeMap::new(), Vec::new());
         for found in diff.by_ref() {
-            let is_first = seen.is_empty();
+            let is_first = counts_by_kind.is_empty();
             match found {
                 Ok(change) => {
-                    let count = *seen.entry(change.kind).and_modify(|count| *count += 1).or_insert(1);
+                    let count = *counts_by_kind.entry(change.kind).and_modify(|count| *count += 1).or_insert(1);
                     if self.json {
-                        let lead = if is_first { "{\"changes\": [\n" } else { "," };
-                        bar.suspend(|| output::print_exactly(format_args!("{lead}{}", json!(change))))?;
+                        let prefix = if is_first { "{\"changes\": [\n" } else { "," };
+                        bar.suspend(|| output::print_exactly(format_args!("{prefix}{}", json!(change))))?;
                     } else if self.all || count <= MOST_SHOWN {
                         bar.suspend(|| output::print(&change))?;
                     }
@@ -87,21 +91,29 @@ impl Args {
         let summary = diff.summary();
         diff.check_any().map_err(|none| errors.first().cloned().unwrap_or(none))?;
         if self.json {
-            let lead = if seen.is_empty() { "{\"changes\": [" } else { "" };
+            let prefix = if counts_by_kind.is_empty() { "{\"changes\": [" } else { "" };
             output::print_exactly(format_args!(
-                "{lead}], \"errors\": {}, \"summary\": {:#}}}",
+                "{prefix}], \"errors\": {}, \"summary\": {:#}}}",
                 json!(errors),
                 json!(summary)
             ))?;
         } else {
-            let hidden: u64 = seen.values().map(|count| count.saturating_sub(MOST_SHOWN)).sum();
+            let hidden: u64 = counts_by_kind.values().map(|count| count.saturating_sub(MOST_SHOWN)).sum();
             if hidden > 0 && !self.all {
                 output::print(format_args!("and {hidden} more, which `--all` shows"))?;
             }
-            output::print(format_args!("{}{}", if seen.is_empty() { "" } else { "\n" }, in_words(summary)))?;
-            errors.iter().for_each(|error| output::note(format_args!("{RED}error:{RED:#} {error}")));
+            output::print(format_args!(
+                "{}{}",
+                if counts_by_kind.is_empty() { "" } else { "\n" },
+                summary_text(summary)
+            ))?;
+            for error in &errors {
+                output::note(format_args!("{RED}error:{RED:#} {error}"));
+            }
         }
-        warnings(summary, old.is_some()).iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        for warning in warnings(summary, old.is_some()) {
+            output::note(format_args!("warning: {warning}"));
+        }
         Ok(self.status(summary))
     }
 
@@ -115,26 +127,31 @@ impl Args {
             let length = file.metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
             (name, Box::new(file), length)
         };
-        let (bar, look) = match length {
+        let (bar, template) = match length {
             Some(length) => (ProgressBar::new(length), "replaying [{wide_bar}] {percent}%, {eta} left"),
             None => (ProgressBar::no_length(), "replaying: {bytes} in {elapsed}"),
         };
-        let style = ProgressStyle::with_template(look)?.progress_chars("=> ");
+        let style = ProgressStyle::with_template(template)?.progress_chars("=> ");
         Ok((name, records, bar.with_style(style).with_finish(ProgressFinish::AndClear)))
     }
 
     fn status(&self, summary: &Summary) -> u8 {
-        match self.fail_on {
-            _ if summary.faulted > 0 => 3,
-            _ if summary.damaged > 0 => 2,
-            FailOn::Change => (summary.changed + summary.newly_refused + summary.newly_accepted > 0).into(),
-            FailOn::Refusal => (summary.newly_refused > 0).into(),
-            FailOn::Never => 0,
+        if summary.faulted > 0 {
+            return 3;
         }
+        if summary.damaged > 0 {
+            return 2;
+        }
+        let fails = match self.fail_on {
+            FailOn::Change => summary.changed + summary.newly_refused + summary.newly_accepted > 0,
+            FailOn::Refusal => summary.newly_refused > 0,
+            FailOn::Never => false,
+        };
+        if fails { 1 } else { 0 }
     }
 }
 
-fn in_words(summary: &Summary) -> String {
+fn summary_text(summary: &Summary) -> String {
     let fields: Vec<_> = summary.fields.iter().map(|(field, count)| format!("{field} {count}")).collect();
     let changed = if fields.is_empty() { "changed".into() } else { format!("changed ({})", fields.join(", ")) };
     let counts = [
@@ -154,10 +171,14 @@ fn in_words(summary: &Summary) -> String {
 fn totals(totals: &Totals) -> String {
     let row = |name: &str, part: fn(&Size) -> u64, show: fn(u64) -> String| {
         let [before, after, largest] = [&totals.before, &totals.after, &totals.all_as_largest].map(part);
-        let against = |base: u64| match base {
-            _ if base == after => "0%".into(),
-            0 => "new".into(),
-            _ => format!("{:+.1}%", 100.0 * (after as f64 / base as f64 - 1.0)),
+        let against = |base: u64| {
+            if base == after {
+                "0%".into()
+            } else if base == 0 {
+                "new".into()
+            } else {
+                format!("{:+.1}%", 100.0 * (after as f64 / base as f64 - 1.0))
+            }
         };
         [name.into(), show(before), show(after), against(before), show(largest), against(largest)]
     };
@@ -170,21 +191,24 @@ fn totals(totals: &Totals) -> String {
     output::table([&first, "BEFORE", "AFTER", "CHANGE", "ALL AS THE LARGEST", "AFTER VS LARGEST"], rows.into_iter())
 }
 
-/// What the figures may be wrong for.
+/// Reasons why the summary may be incomplete or misleading.
 fn warnings(summary: &Summary, has_old_site: bool) -> Vec<String> {
     let remedy = if has_old_site { "" } else { ", which may be why they differ; `--against` compares like with like" };
-    let counted = [
-        (
-            summary.cut_off,
-            format!("lines that are cut off, from line {}, and left out", summary.first_cut_off.unwrap_or(0)),
-        ),
-        (summary.damaged, "lines that are damaged, and left out".into()),
-        (summary.masked, format!("records that were replayed without their masked tags{remedy}")),
-    ];
-    let not_kept = summary.not_kept.iter().map(|(key, &count)| {
+    let mut warnings = Vec::new();
+    if let Some(first) = summary.first_cut_off {
+        warnings.push(format!("lines that are cut off, from line {first}, and left out: {}", summary.cut_off));
+    }
+    if summary.damaged > 0 {
+        warnings.push(format!("lines that are damaged, and left out: {}", summary.damaged));
+    }
+    if summary.masked > 0 {
+        warnings.push(format!("records that were replayed without their masked tags{remedy}: {}", summary.masked));
+    }
+    for (key, count) in &summary.not_kept {
         let what = if key == "*" { "every tag".into() } else { format!("`{}`", key.escape_debug()) };
-        (count, format!("records that did not keep {what}, which a policy now reads (see `keep` under `[record]`)"))
-    });
-    let all = counted.into_iter().chain(not_kept);
-    all.filter(|(count, _)| *count > 0).map(|(count, what): (u64, String)| format!("{what}: {count}")).collect()
+        warnings.push(format!(
+            "records that did not keep {what}, which a policy now reads (see `keep` under `[record]`): {count}"
+        ));
+    }
+    warnings
 }

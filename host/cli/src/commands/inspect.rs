@@ -24,14 +24,15 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let path = if self.wasm.is_dir() { self.wasm.join("policy.wasm") } else { self.wasm };
-        let (info, refusal) = output::patiently(|| tagfit::internal::inspect(&path, self.settings.as_ref()))?;
+        let (info, refusal) = output::with_compile_notice(|| tagfit::internal::inspect(&path, self.settings.as_ref()))?;
         if let Some(refusal) = refusal {
             output::note(format_args!(
                 "warning: it tells its name, version and tags only with `--settings`: {refusal}"
             ));
         }
         if self.json {
-            return output::print_json(&json!(info)).map(|()| 0);
+            output::print_json(&json!(info))?;
+            return Ok(0);
         }
         let reads = info.reads.map_or("all users' tags".into(), |keys| keys.join(", ").escape_debug().to_string());
         let rows = [
@@ -43,6 +44,7 @@ impl Args {
             ("sha256", info.sha256),
             ("imports", info.imports.join(&format!("\n{:11}", ""))),
         ];
-        output::print(rows.map(|(name, value)| format!("{name:11}{value}")).join("\n")).map(|()| 0)
+        output::print(rows.map(|(name, value)| format!("{name:11}{value}")).join("\n"))?;
+        Ok(0)
     }
 }

@@ -33,7 +33,9 @@ impl Args {
         let Stats { time, groups, fuel, fuel_budget, memory_bytes, memory_budget_bytes, .. } = decision.stats;
         if self.json {
             let mut value = json!(decision);
-            if let Some(fields) = value.as_object_mut().filter(|_| self.stats) {
+            if self.stats
+                && let Some(fields) = value.as_object_mut()
+            {
                 let stats = json!({
                     "microseconds": time.as_micros(),
                     "groups": groups,
@@ -44,9 +46,12 @@ impl Args {
                 });
                 fields.insert("stats".into(), stats);
             }
-            return output::print_json(&value).map(|()| 0);
+            output::print_json(&value)?;
+            return Ok(0);
         }
-        decision.log.iter().for_each(output::note);
+        for line in &decision.log {
+            output::note(line);
+        }
         output::print(format_args!("{decision}\n\n{BOLD}{}:{BOLD:#} {:#}", decision.target, decision.rendered()))?;
         if self.stats {
             let (memory, budget) = (output::size(memory_bytes), output::size(memory_budget_bytes));

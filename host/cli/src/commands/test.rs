@@ -23,10 +23,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let report = output::patiently(|| tagfit::harness::run(&self.paths, self.filter.as_deref()))?;
-        match self.filter.filter(|_| report.outcomes.is_empty()) {
-            Some(filter) => output::print(format_args!("FAILED: no cases were found whose names hold {filter:?}"))?,
-            None => output::print(&report)?,
+        let report = output::with_compile_notice(|| tagfit::harness::run(&self.paths, self.filter.as_deref()))?;
+        match &self.filter {
+            Some(filter) if report.outcomes.is_empty() => {
+                output::print(format_args!("FAILED: no cases were found whose names hold {filter:?}"))?
+            }
+            _ => output::print(&report)?,
         }
         let folders: std::collections::BTreeSet<_> =
             report.outcomes.iter().filter_map(|outcome| outcome.file.parent()).collect();
@@ -39,6 +41,6 @@ impl Args {
         if let Some(path) = self.junit {
             std::fs::write(&path, report.junit()).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        Ok((!report.passed()).into())
+        Ok(if report.passed() { 0 } else { 1 })
     }
 }

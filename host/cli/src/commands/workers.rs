@@ -29,12 +29,16 @@ impl Args {
         let (request, options, resolver) = (self.request.load()?, self.request.options(), self.site.load()?);
         if let Some(path) = self.to {
             let applied = resolver.dask_worker_groups(&request, &options, &input::document(&path)?)?;
-            applied.warnings.iter().for_each(output::note);
-            return output::print_document(applied.document, self.json).map(|()| 0);
+            for warning in &applied.warnings {
+                output::note(warning);
+            }
+            output::print_document(applied.document, self.json)?;
+            return Ok(0);
         }
         let workers = resolver.workers(&request, &options)?;
         if self.json {
-            return output::print_json(&json!(workers)).map(|()| 0);
+            output::print_json(&json!(workers))?;
+            return Ok(0);
         }
         let rows = workers.groups.iter().map(|group| {
             let spec = &group.decision.spec;
@@ -47,7 +51,9 @@ impl Args {
                 )
             });
             let mut steps: Vec<_> = group.steps.iter().take(3).map(|step| step.escape_debug().to_string()).collect();
-            steps.extend((group.steps.len() > 3).then(|| format!("and {} more", group.steps.len() - 3)));
+            if group.steps.len() > 3 {
+                steps.push(format!("and {} more", group.steps.len() - 3));
+            }
             let cpu = (spec.cpu_millis as f64 / 1000.0).to_string();
             [
                 group.name.clone(),

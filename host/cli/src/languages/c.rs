@@ -47,7 +47,10 @@ fn build(project: &Project) -> Result<Vec<u8>> {
 /// `$CC`, which may have arguments, or else wasi-sdk's clang, or else the one on PATH.
 fn compiler() -> Result<Command> {
     // The compiler runs in the project's folder, so relative paths are resolved first.
-    let sdk = env::var_os("WASI_SDK_PATH").filter(|path| !path.is_empty()).map(std::path::absolute).transpose()?;
+    let sdk = match env::var_os("WASI_SDK_PATH") {
+        Some(path) if !path.is_empty() => Some(std::path::absolute(path)?),
+        _ => None,
+    };
     let chosen = env::var("CC").unwrap_or_default();
     let mut words = chosen.split_whitespace();
     let mut command = Command::new(match (words.next(), &sdk) {

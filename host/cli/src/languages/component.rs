@@ -23,7 +23,10 @@ fn world() -> Result<(Resolve, WorldId)> {
 pub fn bindings(mut generator: Box<dyn WorldGenerator>, folder: &Path) -> Result<()> {
     let ((mut resolve, world), mut files) = (world()?, Files::default());
     generator.generate(&mut resolve, world, &mut files)?;
-    files.iter().try_for_each(|(name, bytes)| write(&folder.join(name), bytes))
+    for (name, bytes) in files.iter() {
+        write(&folder.join(name), bytes)?;
+    }
+    Ok(())
 }
 
 /// Makes a component of a WASI preview 1 module that does not yet name its world.

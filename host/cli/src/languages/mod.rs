@@ -63,9 +63,8 @@ pub struct Project {
 impl Project {
     /// Writes a new project into a folder that is empty or missing.
     pub fn create(folder: &Path, language: Language) -> Result<()> {
-        let is_hidden = |entry: &fs::DirEntry| entry.file_name() == ".git";
-        if folder.is_file() || folder.read_dir().is_ok_and(|entries| entries.flatten().any(|entry| !is_hidden(&entry)))
-        {
+        let is_git = |entry: &fs::DirEntry| entry.file_name() == ".git";
+        if folder.is_file() || folder.read_dir().is_ok_and(|entries| entries.flatten().any(|entry| !is_git(&entry))) {
             bail!("{} is not an empty folder; name a new one", folder.display());
         }
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
@@ -102,11 +101,7 @@ impl Project {
 
     fn new(folder: &Path, kit: &'static Kit) -> Result<Self> {
         let folder = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
-        let own = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let words: Vec<_> =
-            own.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        let lead = (!words.first().is_some_and(|word| word.starts_with(char::is_alphabetic))).then_some("policy");
-        Ok(Self { name: lead.into_iter().chain(words).collect::<Vec<_>>().join("-"), folder, kit })
+        Ok(Self { name: policy_name(&folder), folder, kit })
     }
 
     /// Builds `policy.wasm`. A build that fails leaves the last one as it was.
@@ -132,33 +127,54 @@ impl Project {
 
     /// Copies embedded files into `tagfit-sdk/<under>`.
     fn copy_sdk(&self, from: &Dir, under: &str) -> Result<()> {
-        files(from).into_iter().try_for_each(|(path, bytes)| write(&self.sdk(under).join(path), bytes))
+        for (path, bytes) in files(from) {
+            write(&self.sdk(under).join(path), bytes)?;
+        }
+        Ok(())
     }
+}
+
+/// `My Budget` becomes `my-budget`, and `2026` becomes `policy-2026`.
+fn policy_name(folder: &Path) -> String {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut words: Vec<_> =
+        name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if !words.first().is_some_and(|word| word.starts_with(char::is_alphabetic)) {
+        words.insert(0, "policy");
+    }
+    words.join("-")
 }
 
 /// Whether a folder has a `policy.wasm`, and source that has changed since.
 pub fn is_stale(folder: &Path) -> bool {
-    let changed = |path: PathBuf| path.metadata().and_then(|found| found.modified()).ok();
-    let entries = [".", "src"]
-        .into_iter()
-        .flat_map(|name| folder.join(name).read_dir())
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let is_source = |path: &PathBuf| {
+    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let is_source = |path: &Path| {
         path.extension().is_some_and(|suffix| ["rs", "py", "ts", "go", "c", "h"].iter().any(|known| suffix == *known))
     };
-    let newest = entries.filter(is_source).filter_map(changed).max();
-    changed(folder.join("policy.wasm")).zip(newest).is_some_and(|(built, edited)| edited > built)
+    let Some(built) = modified(&folder.join("policy.wasm")) else { return false };
+    for name in [".", "src"] {
+        let Ok(entries) = folder.join(name).read_dir() else { continue };
+        for entry in entries.flatten() {
+            let path = entry.path();
+            if is_source(&path) && modified(&path).is_some_and(|edited| edited > built) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
+/// The path and contents of every file under an embedded folder.
 fn files<'a>(folder: &Dir<'a>) -> Vec<(&'a Path, &'a [u8])> {
-    let each = |entry: &'a DirEntry<'a>| match entry {
-        DirEntry::Dir(inner) if inner.path().ends_with("__pycache__") => Vec::new(),
-        DirEntry::Dir(inner) => files(inner),
-        DirEntry::File(file) => vec![(file.path(), file.contents())],
-    };
-    folder.entries().iter().flat_map(each).collect()
+    let mut found = Vec::new();
+    for entry in folder.entries() {
+        match entry {
+            DirEntry::Dir(inner) if inner.path().ends_with("__pycache__") => {}
+            DirEntry::Dir(inner) => found.extend(files(inner)),
+            DirEntry::File(file) => found.push((file.path(), file.contents())),
+        }
+    }
+    found
 }
 
 /// Leaves a file alone that is already right, so that toolchains see no change.

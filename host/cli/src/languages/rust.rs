@@ -27,7 +27,9 @@ fn build(project: &Project) -> Result<Vec<u8>> {
     for target in TARGETS {
         let mut rustc = Command::new("rustc");
         rustc.args(["--print", "target-libdir", "--target", target]).current_dir(&project.folder);
-        installed.extend(tool::ask(&mut rustc, INSTALL)?.filter(|folder| Path::new(folder).is_dir()).map(|_| target));
+        if tool::ask(&mut rustc, INSTALL)?.is_some_and(|folder| Path::new(&folder).is_dir()) {
+            installed.push(target);
+        }
     }
     let Some(target) = installed.first() else {
         bail!("Rust has no wasm target; run `rustup target add wasm32-wasip2`")
@@ -39,16 +41,22 @@ fn build(project: &Project) -> Result<Vec<u8>> {
         cargo
     };
     tool::run(&format!("compiling with cargo for {target}"), &mut cargo(), INSTALL)?;
-    // Nothing is left to do, so this only says where the component is.
+    // This second run compiles nothing. It only reports where the component is.
     let messages = tool::ask(cargo().arg("--message-format=json"), INSTALL)?.unwrap_or_default();
-    let artifacts = messages
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok()?.get("filenames")?.as_array().cloned());
-    let component =
-        artifacts.flatten().filter_map(|name| name.as_str().map(String::from)).rfind(|name| name.ends_with(".wasm"));
-    read(
-        component
-            .context("cargo built no component; Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")?
-            .as_ref(),
-    )
+    let component = last_wasm_file(&messages)
+        .context("cargo built no component; Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")?;
+    read(Path::new(&component))
+}
+
+/// The last `.wasm` file that cargo's JSON messages name.
+fn last_wasm_file(messages: &str) -> Option<String> {
+    let mut last = None;
+    for line in messages.lines() {
+        let Ok(message) = serde_json::from_str::<Value>(line) else { continue };
+        let Some(Value::Array(names)) = message.get("filenames") else { continue };
+        if let Some(name) = names.iter().filter_map(Value::as_str).rfind(|name| name.ends_with(".wasm")) {
+            last = Some(name.to_owned());
+        }
+    }
+    last
 }
