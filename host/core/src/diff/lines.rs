@@ -1,8 +1,6 @@
 //! A file of records, a line at a time.
 
-use std::io::{BufRead, BufReader, Read};
-
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use std::io::{self, BufRead, BufReader, Read};
 
 use crate::error::{Error, Result};
 use crate::file::{self, LARGEST_TEXT};
@@ -22,15 +20,36 @@ pub(super) enum Line {
 pub(super) struct Lines<R> {
     name: String,
     /// None once it cannot be read.
-    reader: Option<BufReader<DecodeReaderBytes<R, Vec<u8>>>>,
+    reader: Option<BufReader<file::Utf8Reader<R>>>,
+    /// A failure to read the first bytes, which is reported as the first line.
+    start_error: Option<io::Error>,
     number: u64,
 }
 
 impl<R: Read> Lines<R> {
-    /// Takes UTF-8, or UTF-16 with a byte-order mark.
+    /// Takes UTF-8 or UTF-16.
     pub fn new(name: &str, reader: R) -> Self {
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        Self { name: name.into(), reader: Some(BufReader::with_capacity(64 << 10, decoded)), number: 0 }
+        let (reader, start_error) = match file::utf8_reader(reader) {
+            Ok(reader) => (Some(BufReader::with_capacity(64 << 10, reader)), None),
+            Err(error) => (None, Some(error)),
+        };
+        Self { name: name.into(), reader, start_error, number: 0 }
+    }
+
+    /// The next line's bytes. None at the end of the file.
+    fn read_line(&mut self) -> Result<Option<Vec<u8>>> {
+        let unreadable = |error: io::Error| Error::input("unreadable", format!("cannot be read: {error}"));
+        self.number += 1;
+        if let Some(error) = self.start_error.take() {
+            return Err(unreadable(error));
+        }
+        let Some(reader) = &mut self.reader else { return Ok(None) };
+        let mut bytes = Vec::new();
+        let length = reader.take(LARGEST_TEXT + 1).read_until(b'\n', &mut bytes).map_err(unreadable)?;
+        if length as u64 > LARGEST_TEXT {
+            return Err(Error::input("too-large", format!("longer than the limit of {} MiB", LARGEST_TEXT >> 20)));
+        }
+        Ok(if length == 0 { None } else { Some(bytes) })
     }
 
     /// The number of the line that was read last.
@@ -52,24 +71,18 @@ impl<R: Read> Iterator for Lines<R> {
 
     fn next(&mut self) -> Option<Result<Line>> {
         loop {
-            let mut bytes = Vec::new();
-            self.number += 1;
-            let stop = match self.reader.as_mut()?.take(LARGEST_TEXT + 1).read_until(b'\n', &mut bytes) {
-                Ok(0) => return None,
-                Ok(length) if length as u64 > LARGEST_TEXT => {
-                    Error::input("too-large", format!("longer than the limit of {} MiB", LARGEST_TEXT >> 20))
-                }
-                Err(error) => Error::input("unreadable", format!("cannot be read: {error}")),
-                Ok(_) => {
-                    // Files that were joined each bring their own byte-order mark.
-                    match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
-                        [] => continue,
-                        line => return Some(parse(line)),
-                    }
+            let bytes = match self.read_line() {
+                Ok(bytes) => bytes?,
+                Err(error) => {
+                    self.reader = None;
+                    return Some(Err(error));
                 }
             };
-            self.reader = None;
-            return Some(Err(stop));
+            // In concatenated files, a byte-order mark can start any line.
+            let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+            if !line.is_empty() {
+                return Some(parse(line));
+            }
         }
     }
 }
