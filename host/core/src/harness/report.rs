@@ -4,6 +4,8 @@ use std::fmt::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
 use crate::text::one_line;
 
 /// The results of a run. It displays as `tagfit test` prints it.
@@ -38,43 +40,39 @@ impl Report {
 
     /// JUnit XML, with a suite for each file.
     pub fn junit(&self) -> String {
-        let counts = |outcomes: &[Outcome]| format!("tests=\"{}\" failures=\"{}\"", outcomes.len(), failures(outcomes));
-        let mut xml = format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"tagfit\" {}>\n",
-            counts(&self.outcomes)
-        );
-        for suite in self.outcomes.chunk_by(|one, other| one.file == other.file) {
-            let file = suite.first().map(|first| escape(&first.file.display().to_string())).unwrap_or_default();
-            xml += &format!("  <testsuite name=\"{file}\" {}>\n", counts(suite));
-            for Outcome { name, line, failure, time, .. } in suite {
-                let (name, seconds) = (escape(name), time.as_secs_f64());
-                xml += &format!(
-                    "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" line=\"{line}\" time=\"{seconds:.3}\""
-                );
-                xml += &failure.as_ref().map_or("/>\n".into(), |text| {
-                    let lines: Vec<_> = text.lines().map(escape).collect();
-                    let first = lines
-                        .iter()
-                        .take_while(|line| !line.is_empty())
-                        .take(3)
-                        .map(|line| line.trim())
-                        .collect::<Vec<_>>()
-                        .join(" ");
-                    format!(">\n      <failure message=\"{first}\">{}</failure>\n    </testcase>\n", lines.join("\n"))
-                });
-            }
-            xml += "  </testsuite>\n";
+        let mut report = quick_junit::Report::new("tagfit");
+        for outcomes in self.outcomes.chunk_by(|one, other| one.file == other.file) {
+            #[expect(clippy::indexing_slicing, reason = "`chunk_by` yields no empty chunk")]
+            let file = one_line(&outcomes[0].file.display().to_string());
+            let mut suite = TestSuite::new(&file);
+            suite.add_test_cases(outcomes.iter().map(|outcome| junit_case(outcome, &file)));
+            report.add_test_suite(suite);
         }
-        xml + "</testsuites>\n"
+        #[expect(clippy::expect_used, reason = "it writes UTF-8 to memory, which cannot fail")]
+        report.to_string().expect("the report serialises")
     }
+}
+
+fn junit_case(outcome: &Outcome, file: &str) -> TestCase {
+    let status = outcome.failure.as_deref().map_or_else(TestCaseStatus::success, junit_failure);
+    let mut case = TestCase::new(one_line(&outcome.name), status);
+    case.set_classname(file).set_time(outcome.time);
+    case.extra.insert("file".into(), file.into());
+    case.extra.insert("line".into(), outcome.line.to_string().into());
+    case
+}
+
+/// The message is the first mismatch on one line. The description is the whole text.
+fn junit_failure(text: &str) -> TestCaseStatus {
+    let lines: Vec<_> = text.lines().map(one_line).collect();
+    let first: Vec<_> = lines.iter().take_while(|line| !line.is_empty()).take(3).map(|line| line.trim()).collect();
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+    status.set_message(first.join(" ")).set_description(lines.join("\n"));
+    status
 }
 
 fn failures(outcomes: &[Outcome]) -> usize {
     outcomes.iter().filter(|outcome| outcome.failure.is_some()).count()
-}
-
-fn escape(line: &str) -> String {
-    one_line(line).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 impl fmt::Display for Report {
@@ -88,7 +86,9 @@ impl fmt::Display for Report {
                 continue;
             };
             writeln!(out, "FAIL  {name} ({}:{line})", one_line(&file.display().to_string()))?;
-            failure.lines().try_for_each(|line| writeln!(out, "{}", format!("      {line}").trim_end()))?;
+            for line in failure.lines() {
+                writeln!(out, "{}", format!("      {line}").trim_end())?;
+            }
             out.write_char('\n')?;
         }
         let failed = failures(&self.outcomes);

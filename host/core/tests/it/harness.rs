@@ -66,7 +66,8 @@ fn finding_no_cases_fails() {
 fn junit_keeps_text_as_text() {
     let xml = run(&format!("[[case]]\nname = \"<a> & \\\"b\\\" \\u001b\"\n{REQUEST}\nrefused = ']]>'"), None).junit();
     assert!(
-        xml.contains("tests=\"1\" failures=\"1\"") && xml.contains(r#"name="&lt;a&gt; &amp; &quot;b&quot; \u{1b}""#),
+        xml.contains(r#"tests="1" skipped="0" failures="1""#)
+            && xml.contains(r#"name="&lt;a&gt; &amp; &quot;b&quot; \u{1b}""#),
         "{xml}"
     );
     assert!(!xml.contains("]]>") && xml.contains("hw/cpu on op a"), "{xml}");
