@@ -41,16 +41,24 @@ impl Document {
 
     /// The document as JSON. A YAML stream of several becomes a list.
     pub fn into_value(self) -> Value {
-        <[Value; 1]>::try_from(self.values).map_or_else(Value::Array, |[only]| only)
+        match <[Value; 1]>::try_from(self.values) {
+            Ok([only]) => only,
+            Err(several) => Value::Array(several),
+        }
     }
 
     fn from_source(source: Source) -> Result<Self> {
         let name = source.name.to_lowercase();
         let looks_like_json = source.text.trim_start().starts_with(['{', '[']);
-        let (values, is_yaml) = match looks_like_json.then(|| source.json::<Strict>(BAD)) {
-            Some(Ok(Strict(value))) => (vec![value], false),
-            Some(Err(error)) if !name.ends_with(".yaml") && !name.ends_with(".yml") => return Err(error),
-            _ => (yaml(&source)?, true),
+        let (values, is_yaml) = if looks_like_json {
+            match source.json::<Strict>(BAD) {
+                Ok(Strict(value)) => (vec![value], false),
+                // YAML's flow style also starts with a bracket.
+                Err(_) if name.ends_with(".yaml") || name.ends_with(".yml") => (yaml(&source)?, true),
+                Err(error) => return Err(error),
+            }
+        } else {
+            (yaml(&source)?, true)
         };
         if values.is_empty() {
             return Err(Error::input(BAD, "the document is empty").at(&source.name));
@@ -59,7 +67,7 @@ impl Document {
     }
 
     pub(crate) fn with_values(&self, values: Vec<Value>) -> Self {
-        let original = self.original.clone().filter(|_| values == self.values);
+        let original = if values == self.values { self.original.clone() } else { None };
         Self { name: self.name.clone(), values, is_yaml: self.is_yaml, original }
     }
 }
@@ -70,16 +78,24 @@ fn yaml(source: &Source) -> Result<Vec<Value>> {
     let options =
         serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false, reject_unsupported_tags: true };
     let read = || serde_saphyr::from_multiple_with_options::<Strict>(&source.text, options);
-    let values = stacker::maybe_grow(4 << 20, 8 << 20, read).map_err(|error| {
-        let text = error.to_string();
-        let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
-        let twice = cause.strip_prefix("duplicate mapping key: ").and_then(|rest| rest.split(", set ").next());
-        let cause = twice.map_or(cause.into(), |key| format!("`{key}` is given twice"));
-        let cause = if cause.starts_with("recursive references") { "an anchor refers to itself" } else { &cause };
-        let line = error.location().map_or(String::new(), |location| format!(":{}", location.line()));
-        Error::input(BAD, format!("{}{line}: {cause}", source.name))
-    })?;
+    let values = stacker::maybe_grow(4 << 20, 8 << 20, read).map_err(|error| yaml_error(&source.name, &error))?;
     Ok(values.into_iter().map(|Strict(value)| value).filter(|value| !value.is_null()).collect())
+}
+
+/// Rewords the parser's message to match the JSON and TOML errors.
+fn yaml_error(name: &str, error: &serde_saphyr::Error) -> Error {
+    let text = error.to_string();
+    let message = text.rsplit_once(" at line ").map_or(text.as_str(), |(message, _)| message);
+    let cause = if let Some(rest) = message.strip_prefix("duplicate mapping key: ") {
+        let key = rest.split_once(", set ").map_or(rest, |(key, _)| key);
+        format!("`{key}` is given twice")
+    } else if message.starts_with("recursive references") {
+        "an anchor refers to itself".into()
+    } else {
+        message.into()
+    };
+    let line = error.location().map_or(String::new(), |location| format!(":{}", location.line()));
+    Error::input(BAD, format!("{name}{line}: {cause}"))
 }
 
 impl std::str::FromStr for Document {

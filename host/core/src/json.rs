@@ -6,7 +6,7 @@ use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-/// A value in which no key is given twice. `Value` itself would keep the last in silence.
+/// A value in which no key is given twice. `Value` itself would silently keep the last.
 pub(crate) struct Strict(pub Value);
 
 impl<'de> Deserialize<'de> for Strict {
@@ -45,7 +45,11 @@ impl<'de> Visitor<'de> for StrictVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Strict(value)| value)).collect()
+        let mut values = Vec::new();
+        while let Some(Strict(value)) = items.next_element()? {
+            values.push(value);
+        }
+        Ok(Value::Array(values))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
@@ -91,7 +95,7 @@ pub(crate) fn object_at<T>(value: &mut Value, path: &[&str], change: impl FnOnce
     result
 }
 
-/// Changes the list at a path, which is made likewise.
+/// Changes the list at a path. Like [`object_at`], it creates whatever is missing.
 pub(crate) fn list_at<T>(value: &mut Value, path: &[&str], change: impl FnOnce(&mut Vec<Value>) -> T) -> T {
     if let [first, rest @ ..] = path {
         return object_at(value, &[], |fields| list_at(fields.entry(*first).or_insert(Value::Null), rest, change));

@@ -32,14 +32,17 @@ struct Decimal {
 }
 
 impl Decimal {
-    /// The number times `scale`, rounded up.
+    /// The number × `scale` × 10^`shift`, rounded up. None if that is above [`LARGEST`].
     fn times(&self, scale: u64, shift: i32) -> Option<u64> {
         let (scaled, exponent) = (self.digits.checked_mul(scale.into())?, self.exponent.saturating_add(shift));
         let power = 10u128.checked_pow(exponent.unsigned_abs());
-        let exact = match (exponent < 0, power) {
-            _ if scaled == 0 => 0,
-            (true, power) => power.map_or(1, |power| scaled.div_ceil(power)),
-            (false, power) => scaled.checked_mul(power?)?,
+        let exact = if scaled == 0 {
+            0
+        } else if exponent < 0 {
+            // A divisor too large for a u128 leaves a fraction, which rounds up to 1.
+            power.map_or(1, |power| scaled.div_ceil(power))
+        } else {
+            scaled.checked_mul(power?)?
         };
         u64::try_from(exact).ok().filter(|&amount| amount <= LARGEST)
     }
@@ -95,6 +98,7 @@ pub(crate) fn parse(unit: Unit, text: &str) -> Result<u64> {
     amount.ok_or_else(|| bad("is more than any machine has"))
 }
 
+/// The power of ten that a cpu suffix stands for.
 fn cpu_shift(suffix: &str) -> Option<i32> {
     match suffix {
         "n" => Some(-9),
@@ -121,10 +125,10 @@ fn byte_scale(suffix: &str) -> Option<u64> {
         return Some(1);
     }
     let (letter, rest) = suffix.split_at_checked(1)?;
-    let power = ["k", "m", "g", "t", "p", "e"]
-        .iter()
-        .position(|known| *known == letter)
-        .filter(|_| ["", "i", "b", "ib"].contains(&rest))?;
+    if !["", "i", "b", "ib"].contains(&rest) {
+        return None;
+    }
+    let power = ["k", "m", "g", "t", "p", "e"].iter().position(|known| *known == letter)?;
     Some(1 << (10 * (power + 1)))
 }
 

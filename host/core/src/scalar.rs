@@ -29,6 +29,7 @@ impl<'de> Deserialize<'de> for TagValue {
 }
 
 struct TextVisitor {
+    /// Whether a table or a list is accepted, as JSON text.
     nested: bool,
 }
 
@@ -48,8 +49,9 @@ impl<'de> Visitor<'de> for TextVisitor {
     as_text!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128), visit_f64(f64));
 
     fn visit_str<E>(self, text: &str) -> Result<CompactString, E> {
-        let ends = [text.bytes().next(), text.bytes().next_back()];
-        if ends.iter().flatten().all(u8::is_ascii_graphic) {
+        // A fast path for text that plainly needs no trimming.
+        let bytes = text.as_bytes();
+        if bytes.first().is_some_and(u8::is_ascii_graphic) && bytes.last().is_some_and(u8::is_ascii_graphic) {
             return Ok(text.into());
         }
         Ok(text.trim_matches(|letter: char| letter.is_whitespace() || matches!(letter, '\u{feff}' | '\u{200b}')).into())
@@ -92,7 +94,7 @@ pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(f
     if text.is_empty() { Ok(None) } else { text.parse().map(Some).map_err(D::Error::custom) }
 }
 
-/// For `deserialize_with`: the same, where it must be there.
+/// For `deserialize_with`: like [`parsed`], for a required value.
 pub(crate) fn required<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(from: D) -> Result<T, D::Error> {
     Scalar::deserialize(from)?.0.parse().map_err(D::Error::custom)
 }
@@ -191,8 +193,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for TableVisitor<T> {
 
 /// Whether text is that word, in any case, and with `_` or `-`.
 pub(crate) fn is_word(word: &str, text: &str) -> bool {
-    let plain = |letter: u8| if letter == b'_' { b'-' } else { letter.to_ascii_lowercase() };
-    word.bytes().map(plain).eq(text.trim().bytes().map(plain))
+    let normalize = |letter: u8| if letter == b'_' { b'-' } else { letter.to_ascii_lowercase() };
+    word.bytes().map(normalize).eq(text.trim().bytes().map(normalize))
 }
 
 /// Declares an enum that is written as one of a few words, in any case.

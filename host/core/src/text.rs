@@ -13,8 +13,10 @@ pub(crate) fn one_line(text: &str) -> String {
             out.push('…');
             break;
         }
-        let reorders = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
-        if letter.is_control() || reorders {
+        // Line separators, marks that change the direction of text, and two code points that XML forbids.
+        let is_unsafe_to_print =
+            matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+        if letter.is_control() || is_unsafe_to_print {
             out.extend(letter.escape_default());
         } else {
             out.push(letter);

@@ -10,7 +10,7 @@ use crate::quantity::{self, CORE};
 use crate::record::Record;
 use crate::text::one_line;
 
-/// One record that the new site answers otherwise. It displays as a few lines for a person.
+/// One record for which the new site gives a different result. It displays as a few lines for a person.
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {
     /// The record's line.
@@ -54,9 +54,9 @@ pub enum Kind {
 pub struct FieldChange {
     /// A field as the reasons name it, or a path in the target's part.
     pub field: String,
-    /// As a tag would say it.
+    /// The old value, written as in a tag.
     pub before: Option<String>,
-    /// Likewise.
+    /// The new value.
     pub after: Option<String>,
     /// Where the new value comes from, or else where the old one did.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,44 +87,58 @@ const FIELDS: [(&str, &str); 18] = [
 /// The keys under which a target's part repeats the spec's sizes.
 const SIZES: [&str; 2] = ["overrides", "resources"];
 
-/// How the specs differ. `is_whole` says that `before` was not cut down for masking.
+/// How the specs differ. `is_whole` is false if masking removed parts of `before`.
 pub(super) fn of_spec(before: &Value, after: &Value, is_whole: bool) -> Vec<FieldChange> {
-    let is_exact = |result: &Value| result.pointer("/spec/memory_bytes") == result.pointer("/spec/memory_limit_bytes");
+    let limit_is_request =
+        |result: &Value| result.pointer("/spec/memory_bytes") == result.pointer("/spec/memory_limit_bytes");
     let was_decided = before.get("spec").is_some();
-    let change = |(field, path): (&str, &str)| {
-        let [was, is] = [before, after].map(|result| match (field, result.pointer(path)) {
-            ("sized-by", left_alone) => Some(if left_alone.is_some() { "the launcher" } else { "tagfit" }.into()),
-            (_, value) => show(path, value?),
-        });
-        let goes_unsaid = match field {
-            "memory-limit" => is_exact(before) && is_exact(after),
+    let mut changes = Vec::new();
+    for (field, path) in FIELDS {
+        let (old, new) = (field_text(before, field, path), field_text(after, field, path));
+        let is_noise = match field {
+            // The change of `memory` already shows it.
+            "memory-limit" => limit_is_request(before) && limit_is_request(after),
             "extra" => !is_whole,
             "target" | "sized-by" => !was_decided,
-            _ => was.is_none() && is.as_deref() == Some("false"),
+            _ => old.is_none() && new.as_deref() == Some("false"),
         };
-        let why = || source(after, field).or_else(|| Some(format!("was from {}", source(before, field)?)));
-        (was != is && !goes_unsaid).then(|| FieldChange { field: field.into(), before: was, after: is, why: why() })
-    };
-    FIELDS.into_iter().filter_map(change).collect()
+        if old != new && !is_noise {
+            let why = source(after, field).or_else(|| Some(format!("was from {}", source(before, field)?)));
+            changes.push(FieldChange { field: field.into(), before: old, after: new, why });
+        }
+    }
+    changes
 }
 
-/// How what the platform is told differs. Its sizes follow from the spec, so they count only if that is the same.
+fn field_text(result: &Value, field: &str, path: &str) -> Option<String> {
+    let value = result.pointer(path);
+    if field == "sized-by" {
+        return Some(if value.is_some() { "the launcher" } else { "tagfit" }.into());
+    }
+    show(path, value?)
+}
+
+/// How the rendered ECS, Kubernetes or Flyte fields differ. Sizes are skipped if the spec's changes already show them.
 pub(super) fn of_target(before: &Value, after: &Value, is_same_spec: bool) -> Vec<FieldChange> {
     let target = after.get("target").and_then(Value::as_str).unwrap_or_default();
-    let (Some(was), Some(is)) = (before.get(target), after.get(target)) else { return Vec::new() };
-    let mut leaves: BTreeMap<String, [Option<String>; 2]> = BTreeMap::new();
-    for (side, part) in [was, is].into_iter().enumerate() {
-        walk(target, part, if is_same_spec { &[] } else { &SIZES }, &mut |path, text| {
-            leaves.entry(path.into()).or_default().get_mut(side).into_iter().for_each(|slot| *slot = text.clone());
-        });
+    let (Some(old), Some(new)) = (before.get(target), after.get(target)) else { return Vec::new() };
+    let skipped: &[&str] = if is_same_spec { &[] } else { &SIZES };
+    // Each path's old and new value.
+    let mut leaves: BTreeMap<String, (Option<String>, Option<String>)> = BTreeMap::new();
+    walk(target, old, skipped, &mut |path, text| leaves.entry(path.into()).or_default().0 = text);
+    walk(target, new, skipped, &mut |path, text| leaves.entry(path.into()).or_default().1 = text);
+
+    let placement_reason = source(after, "placement")
+        .or_else(|| source(after, "instance-type"))
+        .or_else(|| Some(format!("for pool {}", after.pointer("/spec/pool")?.as_str()?)));
+    let mut changes = Vec::new();
+    for (field, (before, after)) in leaves {
+        if before != after {
+            let why = if field.contains(".container") { None } else { placement_reason.clone() };
+            changes.push(FieldChange { field, before, after, why });
+        }
     }
-    let placer = ["placement", "instance-type"].into_iter().find_map(|field| source(after, field));
-    let placer = placer.or_else(|| Some(format!("for pool {}", after.pointer("/spec/pool")?.as_str()?)));
-    let change = |(field, [before, after]): (String, [Option<String>; 2])| {
-        let why = placer.clone().filter(|_| !field.contains(".container"));
-        (before != after).then_some(FieldChange { field, before, after, why })
-    };
-    leaves.into_iter().filter_map(change).collect()
+    changes
 }
 
 fn show(path: &str, value: &Value) -> Option<String> {
@@ -145,29 +159,40 @@ fn show(path: &str, value: &Value) -> Option<String> {
     }
 }
 
+/// Calls `leaf` with the path and text of each value, except under the `skipped` keys.
 fn walk(path: &str, value: &Value, skipped: &[&str], leaf: &mut impl FnMut(&str, Option<String>)) {
     match value {
         Value::Object(fields) => {
-            let kept = fields.iter().filter(|(name, _)| !skipped.contains(&name.as_str()));
-            kept.for_each(|(name, value)| walk(&format!("{path}.{name}"), value, skipped, leaf));
+            for (name, value) in fields {
+                if !skipped.contains(&name.as_str()) {
+                    walk(&format!("{path}.{name}"), value, skipped, leaf);
+                }
+            }
         }
-        // Their order means nothing.
+        // The order of tolerations does not matter, so they are compared as one sorted set.
         Value::Array(items) if path.ends_with(".tolerations") => {
-            let taint = |item: &Value| {
-                let part = |lead: &str, name: &str| Some(format!("{lead}{}", show("", item.get(name)?)?));
-                let parts = [("", "key"), ("=", "value"), (":", "effect"), (" for ", "tolerationSeconds")];
-                parts.into_iter().filter_map(|(lead, name)| part(lead, name)).collect::<String>()
-            };
-            leaf(
-                path,
-                Some(items.iter().map(taint).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" and ")),
-            );
+            let sorted: BTreeSet<String> = items.iter().map(show_toleration).collect();
+            leaf(path, Some(Vec::from_iter(sorted).join(" and ")));
         }
         Value::Array(items) if items.iter().any(Value::is_object) => {
-            items.iter().enumerate().for_each(|(at, item)| walk(&format!("{path}[{at}]"), item, skipped, leaf));
+            for (index, item) in items.iter().enumerate() {
+                walk(&format!("{path}[{index}]"), item, skipped, leaf);
+            }
         }
         _ => leaf(path, show("", value)),
     }
+}
+
+/// For example `gpu=true:NoExecute for 60`.
+fn show_toleration(toleration: &Value) -> String {
+    let mut text = String::new();
+    for (prefix, name) in [("", "key"), ("=", "value"), (":", "effect"), (" for ", "tolerationSeconds")] {
+        if let Some(part) = toleration.get(name).and_then(|value| show("", value)) {
+            text += prefix;
+            text += &part;
+        }
+    }
+    text
 }
 
 /// A field's reason in words.
@@ -206,10 +231,12 @@ impl Change {
 impl fmt::Display for Change {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut about = vec![format!("line {}", self.line)];
-        about.extend(self.run.iter().map(|name| format!("run {name}")));
-        about.extend(
-            (self.scope != "run").then(|| format!("{} {}", self.scope, self.steps.join(" ")).trim_end().into()),
-        );
+        if let Some(name) = &self.run {
+            about.push(format!("run {name}"));
+        }
+        if self.scope != "run" {
+            about.push(format!("{} {}", self.scope, self.steps.join(" ")).trim_end().into());
+        }
         let what = match self.kind {
             Kind::Changed => "changed",
             Kind::NewlyRefused => "newly refused",
@@ -223,8 +250,10 @@ impl fmt::Display for Change {
             lines.push(format!("  {field}: {before} -> {after}{why}"));
         }
         let message = self.error.as_ref().and_then(|error| error.get("message").or(error.get("code"))?.as_str());
-        let lead = if self.kind == Kind::NewlyAccepted { "was: " } else { "" };
-        lines.extend(message.map(|message| format!("  {lead}{message}")));
+        if let Some(message) = message {
+            let prefix = if self.kind == Kind::NewlyAccepted { "was: " } else { "" };
+            lines.push(format!("  {prefix}{message}"));
+        }
         if !self.masked.is_empty() {
             lines.push(format!("  replayed without the masked `{}`", self.masked.join("`, `")));
         }

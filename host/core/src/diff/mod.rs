@@ -26,14 +26,14 @@ pub struct Diff<'a, R> {
     summary: Summary,
 }
 
-/// What the records came to, so far.
+/// Counts and totals of the records replayed so far.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
     /// How many were replayed. Each is in one of the next six counts.
     pub records: u64,
-    /// Decided alike.
+    /// Same result as before.
     pub unchanged: u64,
-    /// Decided otherwise.
+    /// Decided both times, with different results.
     pub changed: u64,
     /// Decided before, and refused now.
     pub newly_refused: u64,
@@ -52,7 +52,7 @@ pub struct Summary {
     /// The number of the first of those.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_cut_off: Option<u64>,
-    /// Other lines that are no record.
+    /// Other lines that are not valid records.
     pub damaged: u64,
     /// Records that were replayed without their masked tags.
     pub masked: u64,
@@ -73,15 +73,16 @@ impl<'a, R: Read> Diff<'a, R> {
 
     /// Fails unless some line was a record.
     pub fn check_any(&self) -> Result<()> {
-        match self.summary {
-            Summary { records: 1.., .. } => Ok(()),
-            Summary { cut_off: 0, .. } => Err(Error::input(BAD, "it has no record").at(self.lines.name())),
-            _ => Err(Error::input(BAD, "it has no record that is not cut off").at(self.lines.name())),
+        if self.summary.records > 0 {
+            return Ok(());
         }
+        let cause = if self.summary.cut_off == 0 { "it has no record" } else { "it has no record that is not cut off" };
+        Err(Error::input(BAD, cause).at(self.lines.name()))
     }
 
     fn compare(&mut self, record: &Record) -> Result<Option<Change>> {
         let options = record.options().map_err(|cause| Error::input(BAD, cause))?;
+        // Gives the result, and whether a policy faulted.
         let replay = |resolver: &Resolver| -> Result<(Value, bool)> {
             match resolver.decide(&record.request, &options, record.document.clone()) {
                 Err(error) if error.kind() == ErrorKind::Input => Err(error),
@@ -89,8 +90,12 @@ impl<'a, R: Read> Diff<'a, R> {
                 Ok(decided) => Ok((record::result(Ok(&decided.decision)), false)),
             }
         };
-        let replayed = self.old.map(replay).transpose()?.map(|(result, _)| result);
-        let (before, (after, is_fault)) = (replayed.as_ref().unwrap_or(&record.result), replay(self.new)?);
+        let replayed = match self.old {
+            Some(old) => Some(replay(old)?.0),
+            None => None,
+        };
+        let before = replayed.as_ref().unwrap_or(&record.result);
+        let (after, is_fault) = replay(self.new)?;
         let (size_before, size_after) = (Size::of(before)?, Size::of(&after)?);
 
         let summary = &mut self.summary;
@@ -111,17 +116,16 @@ impl<'a, R: Read> Diff<'a, R> {
             (Some(size_before), Some(size_after)) => {
                 let is_whole = replayed.is_some() || record.masked.is_empty();
                 fields = change::of_spec(before, &after, is_whole);
-                // Where masked tags may be the cause, a difference is no saving.
+                // A difference that masked tags may have caused is left out of the totals.
                 if is_whole || fields.is_empty() {
                     summary.totals.add(size_before, size_after);
                 }
                 if is_whole {
                     fields.extend(change::of_target(before, &after, fields.is_empty()));
                 }
-                fields
-                    .iter()
-                    .filter_map(FieldChange::of_spec)
-                    .for_each(|name| *summary.fields.entry(name).or_default() += 1);
+                for name in fields.iter().filter_map(FieldChange::of_spec) {
+                    *summary.fields.entry(name).or_default() += 1;
+                }
                 if fields.is_empty() {
                     (&mut summary.unchanged, None)
                 } else {
@@ -140,17 +144,22 @@ impl<R: Read> Iterator for Diff<'_, R> {
 
     fn next(&mut self) -> Option<Result<Change>> {
         loop {
-            let compared = self.lines.next()?.and_then(|line| match line {
-                Line::Whole(record) => self.compare(&record),
-                Line::CutOff => {
+            let compared = match self.lines.next()? {
+                Ok(Line::Whole(record)) => self.compare(&record),
+                Ok(Line::CutOff) => {
                     self.summary.cut_off += 1;
                     self.summary.first_cut_off.get_or_insert(self.lines.number());
-                    Ok(None)
+                    continue;
                 }
-            });
-            if let Some(found) = compared.transpose() {
-                self.summary.damaged += u64::from(found.is_err());
-                return Some(found.map_err(|error| error.at(self.lines.place())));
+                Err(error) => Err(error),
+            };
+            match compared {
+                Ok(None) => {}
+                Ok(Some(change)) => return Some(Ok(change)),
+                Err(error) => {
+                    self.summary.damaged += 1;
+                    return Some(Err(error.at(self.lines.place())));
+                }
             }
         }
     }

@@ -26,37 +26,43 @@ pub struct Totals {
     pub before: Size,
     /// Under the new site.
     pub after: Size,
-    /// If each were given the most that any of them gets under the new site.
+    /// The total if every record were given `largest`.
     pub all_as_largest: Size,
-    /// That most.
+    /// The most cpu, memory and GPUs that any record gets under the new site.
     pub largest: Size,
 }
 
 impl Size {
     /// None for a result that is an error.
     pub(super) fn of(result: &Value) -> Result<Option<Self>> {
-        let number = |value: &Value, path: &str| value.pointer(path).and_then(Value::as_u64);
         if result.get("error").is_some_and(Value::is_object) {
             return Ok(None);
         }
-        let spec =
-            result.get("spec").filter(|spec| number(spec, "/cpu_millis").and(number(spec, "/memory_bytes")).is_some());
-        let spec = spec.ok_or_else(|| {
-            Error::input(
+        let has_size = |spec: &&Value| number(spec, "/cpu_millis").is_some() && number(spec, "/memory_bytes").is_some();
+        let Some(spec) = result.get("spec").filter(has_size) else {
+            return Err(Error::input(
                 BAD,
                 "`result` has no `error`, and no `spec` with whole numbers for `cpu_millis` and `memory_bytes`",
-            )
-        })?;
-        let sides = spec.get("containers").and_then(Value::as_array).into_iter().flatten();
-        let sizes = sides.chain([spec]).map(|container| {
-            let [cpu_millis, memory_bytes, gpus] =
-                ["/cpu_millis", "/memory_bytes", "/accelerator/count"].map(|path| number(container, path).unwrap_or(0));
-            Self { cpu_millis, memory_bytes, gpus }
-        });
-        Ok(sizes.reduce(|sum, size| sum.join(size, u64::saturating_add)))
+            ));
+        };
+        let mut total = Self::of_container(spec);
+        if let Some(Value::Array(sidecars)) = spec.get("containers") {
+            for sidecar in sidecars {
+                total = total.combine(Self::of_container(sidecar), u64::saturating_add);
+            }
+        }
+        Ok(Some(total))
     }
 
-    fn join(self, other: Self, by: impl Fn(u64, u64) -> u64) -> Self {
+    fn of_container(container: &Value) -> Self {
+        Self {
+            cpu_millis: number(container, "/cpu_millis").unwrap_or(0),
+            memory_bytes: number(container, "/memory_bytes").unwrap_or(0),
+            gpus: number(container, "/accelerator/count").unwrap_or(0),
+        }
+    }
+
+    fn combine(self, other: Self, by: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             cpu_millis: by(self.cpu_millis, other.cpu_millis),
             memory_bytes: by(self.memory_bytes, other.memory_bytes),
@@ -65,12 +71,16 @@ impl Size {
     }
 }
 
+fn number(value: &Value, path: &str) -> Option<u64> {
+    value.pointer(path)?.as_u64()
+}
+
 impl Totals {
     pub(super) fn add(&mut self, before: Size, after: Size) {
         self.records += 1;
-        self.before = self.before.join(before, u64::saturating_add);
-        self.after = self.after.join(after, u64::saturating_add);
-        self.largest = self.largest.join(after, u64::max);
-        self.all_as_largest = self.largest.join(self.largest, |most, _| most.saturating_mul(self.records));
+        self.before = self.before.combine(before, u64::saturating_add);
+        self.after = self.after.combine(after, u64::saturating_add);
+        self.largest = self.largest.combine(after, u64::max);
+        self.all_as_largest = self.largest.combine(self.largest, |most, _| most.saturating_mul(self.records));
     }
 }

@@ -7,17 +7,20 @@
 
 use std::collections::VecDeque;
 
-use super::{Graph, bucket};
+use super::{Graph, counting_sort};
 
 const UNREACHED: u32 = u32::MAX;
 
 struct Network {
-    /// Node `n`'s arcs, in and out, are `arcs[starts[n]..starts[n + 1]]`: the other end, and the arc's number.
+    /// Node `n`'s arcs, in and out, are `arcs[starts[n]..starts[n + 1]]`: the other end, and a "way".
+    /// Way `2 * a` follows arc `a` forwards, and way `2 * a + 1` follows it backwards.
     starts: Vec<u32>,
     arcs: Vec<(u32, u32)>,
-    /// Twice an arc's number is its forward direction, and one more its way back.
+    /// The flow along each arc.
     flow: Vec<u64>,
+    /// What each node has received and not yet passed on.
     excess: Vec<u64>,
+    /// What each node can still absorb.
     room: Vec<u64>,
     height: Vec<u32>,
 }
@@ -43,15 +46,35 @@ impl Network {
     fn new(graph: &Graph, weights: &[u64]) -> Self {
         let (steps, edges) = (weights.len(), graph.successors.len());
         let mut ends = Vec::with_capacity(edges + steps);
-        (0..steps).for_each(|step| ends.extend(graph.after(step).map(|next| (exit(step) as u32, entry(next) as u32))));
+        for step in 0..steps {
+            ends.extend(graph.after(step).map(|next| (exit(step) as u32, entry(next) as u32)));
+        }
         ends.extend((0..steps).map(|step| (entry(step) as u32, exit(step) as u32)));
         let both_ways =
             (0u32..).zip(&ends).flat_map(|(arc, &(from, to))| [(from, (to, 2 * arc)), (to, (from, 2 * arc + 1))]);
-        let (starts, arcs) = bucket(2 * steps, both_ways);
-        let (mut flow, mut excess, mut room) = (vec![0; edges + steps], vec![0u64; 2 * steps], vec![0; 2 * steps]);
-        (0..steps).for_each(|step| room[entry(step)] = weights[step]);
+        let (starts, arcs) = counting_sort(2 * steps, both_ways);
+        let mut room = vec![0; 2 * steps];
+        for step in 0..steps {
+            room[entry(step)] = weights[step];
+        }
+        let mut network = Self {
+            starts,
+            arcs,
+            flow: vec![0; edges + steps],
+            excess: vec![0; 2 * steps],
+            room,
+            height: vec![0; 2 * steps],
+        };
+        network.push_greedily(graph, weights);
+        network
+    }
 
-        let mut ahead = vec![0u64; steps];
+    /// The first pass: each step fills its successors, and sends what is left towards the heaviest path.
+    fn push_greedily(&mut self, graph: &Graph, weights: &[u64]) {
+        let Self { flow, excess, room, .. } = self;
+        let edges = graph.successors.len();
+        // The weight of the heaviest path that starts at each step.
+        let mut ahead = vec![0u64; weights.len()];
         for step in graph.in_order().rev() {
             ahead[step] = weights[step] + graph.after(step).map(|next| ahead[next]).max().unwrap_or(0);
         }
@@ -71,7 +94,6 @@ impl Network {
                 None => excess[exit(step)] = left,
             }
         }
-        Self { starts, arcs, flow, excess, room, height: vec![0; 2 * steps] }
     }
 
     fn residual(&self, way: u32) -> u64 {
@@ -83,10 +105,12 @@ impl Network {
     }
 
     /// Sets each height to the distance to the nearest room, and lists the nodes whose excess can get there.
-    fn measure(&mut self) -> VecDeque<u32> {
+    fn global_relabel(&mut self) -> VecDeque<u32> {
         self.height.fill(UNREACHED);
         let mut reached: Vec<u32> = (0..self.room.len() as u32).filter(|&node| self.room[node as usize] > 0).collect();
-        reached.iter().for_each(|&node| self.height[node as usize] = 0);
+        for &node in &reached {
+            self.height[node as usize] = 0;
+        }
         let mut done = 0;
         while let Some(&node) = reached.get(done) {
             done += 1;
@@ -104,7 +128,7 @@ impl Network {
     fn drain(&mut self, effort: &mut u64) -> Option<()> {
         let round = (self.arcs.len() + self.room.len()) as u64;
         loop {
-            let mut active = self.measure();
+            let mut active = self.global_relabel();
             if active.is_empty() {
                 return Some(());
             }

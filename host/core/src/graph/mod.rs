@@ -45,11 +45,14 @@ impl Graph {
             // A step outside the run has already finished.
             edges.extend(step.after.iter().filter_map(|name| Some((*positions.get(name.0.as_str())?, position))));
         }
-        let (starts, successors) = bucket(steps.len(), edges.iter().copied());
+        let (starts, successors) = counting_sort(steps.len(), edges.iter().copied());
         let mut graph = Self { starts, successors, order: Vec::new() };
 
+        // Kahn's topological sort. `waiting` counts each step's unsorted dependencies.
         let mut waiting = vec![0u32; steps.len()];
-        edges.iter().for_each(|&(_, to)| waiting[to as usize] += 1);
+        for &(_, to) in &edges {
+            waiting[to as usize] += 1;
+        }
         let mut order: Vec<u32> =
             (0u32..).zip(&waiting).filter(|(_, waits)| **waits == 0).map(|(node, _)| node).collect();
         let mut done = 0;
@@ -79,7 +82,7 @@ impl Graph {
     /// Takes the work done from `effort`, and gives up if that runs out.
     pub fn peak(&self, loads: &[Load], at_once: Option<u32>, effort: &mut u64) -> Option<u64> {
         let heaviest = heaviest(&mut loads.to_vec(), at_once);
-        // The linear look is a lower bound, and often meets this upper one.
+        // `overlap` is a cheap lower bound. If it equals this upper bound, the costly exact search is not needed.
         if self.successors.is_empty() || self.overlap(loads, at_once) == heaviest {
             return Some(heaviest);
         }
@@ -103,12 +106,12 @@ impl Graph {
 /// The sum of the `at_once` heaviest copies.
 fn heaviest(loads: &mut [Load], at_once: Option<u32>) -> u64 {
     let Some(mut free) = at_once else { return loads.iter().fold(0, |sum, load| sum.saturating_add(load.total())) };
-    let lighter = |load: &Load| std::cmp::Reverse(load.each);
+    let heaviest_first = |load: &Load| std::cmp::Reverse(load.each);
     let kept = loads.len().min(free as usize);
     if kept < loads.len() {
-        loads.select_nth_unstable_by_key(kept, lighter);
+        loads.select_nth_unstable_by_key(kept, heaviest_first);
     }
-    loads[..kept].sort_unstable_by_key(lighter);
+    loads[..kept].sort_unstable_by_key(heaviest_first);
     loads[..kept].iter().fold(0, |sum, load| {
         let copies = load.copies.min(free);
         free -= copies;
@@ -117,10 +120,14 @@ fn heaviest(loads: &mut [Load], at_once: Option<u32>) -> u64 {
 }
 
 /// Counting sort: the items of key `k` are `items[starts[k]..starts[k + 1]]`.
-fn bucket<T: Copy + Default>(keys: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> (Vec<u32>, Vec<T>) {
+fn counting_sort<T: Copy + Default>(keys: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> (Vec<u32>, Vec<T>) {
     let mut starts = vec![0u32; keys + 1];
-    pairs.clone().for_each(|(key, _)| starts[key as usize + 1] += 1);
-    (0..keys).for_each(|key| starts[key + 1] += starts[key]);
+    for (key, _) in pairs.clone() {
+        starts[key as usize + 1] += 1;
+    }
+    for key in 0..keys {
+        starts[key + 1] += starts[key];
+    }
     let (mut next, mut items) = (starts.clone(), vec![T::default(); starts[keys] as usize]);
     for (key, item) in pairs {
         items[next[key as usize] as usize] = item;
@@ -135,10 +142,19 @@ fn cycle(steps: &[Step], edges: &[(u32, u32)], waiting: &[u32]) -> String {
     for &(from, to) in edges.iter().filter(|(from, _)| waiting[*from as usize] > 0) {
         waits_for[to as usize] = from as usize;
     }
-    let stuck = waiting.iter().position(|&waits| waits > 0).unwrap_or(0);
-    let start = (0..steps.len()).fold(stuck, |node, _| waits_for[node]);
-    let rest = std::iter::successors(Some(waits_for[start]), |&node| (node != start).then(|| waits_for[node]));
-    let names: Vec<_> =
-        [start].into_iter().chain(rest).take(10).map(|node| format!("`{}`", steps[node].name)).collect();
+    // Following the dependencies of any stuck step for long enough ends inside a cycle.
+    let mut start = waiting.iter().position(|&waits| waits > 0).unwrap_or(0);
+    for _ in 0..steps.len() {
+        start = waits_for[start];
+    }
+    let mut names = vec![format!("`{}`", steps[start].name)];
+    let mut node = start;
+    while names.len() < 10 {
+        node = waits_for[node];
+        names.push(format!("`{}`", steps[node].name));
+        if node == start {
+            break;
+        }
+    }
     names.join(" after ")
 }

@@ -53,7 +53,7 @@ pub(crate) struct Grouped<'a> {
     pub index: Index,
 }
 
-/// Steps that are alike: the first of them in sorted order, and how many they are.
+/// Steps with equal tags. The one whose name sorts first represents them.
 struct Class<'a> {
     name: &'a str,
     position: usize,
@@ -63,75 +63,95 @@ struct Class<'a> {
 
 pub(crate) fn group<'a>(request: &'a Request, scope: &Scope, reads: &'a Reads, policies: usize) -> Result<Grouped<'a>> {
     let view = View::new(request, reads, *scope == Scope::Run);
-    let (classes, mut of_step) = classify(&view, scope.steps().map(|names| request.find(names)).transpose()?);
-    let mut sorted: Vec<_> =
-        classes.iter().enumerate().map(|(found, class)| (lead(class.name), found, class)).collect();
-    sorted.sort_unstable_by_key(|(lead, _, class)| (*lead, class.name));
-    let mut ids = vec![OUTSIDE; sorted.len()];
-    for (id, (_, found, _)) in (0..).zip(&sorted) {
-        ids.get_mut(*found).into_iter().for_each(|slot| *slot = id);
-    }
-    of_step.iter_mut().for_each(|group| *group = ids.get(*group as usize).copied().unwrap_or(OUTSIDE));
+    let in_scope = match scope.steps() {
+        Some(names) => Some(request.find(names)?),
+        None => None,
+    };
+    let (classes, mut of_step) = classify(&view, in_scope.as_deref());
+    let sorted = sort_by_name(&classes, &mut of_step);
 
     let mut origins = Vec::with_capacity(4 + policies + 2 * sorted.len());
     origins.extend([Origin::Run, Origin::Baseline, Origin::Defaults]);
     origins.extend((0..policies).map(Origin::Policy));
     let mut index = Index { groups: of_step, group_count: sorted.len(), whole_run: view.whole_run, origins };
-    let groups = (0..).zip(sorted).map(|(id, (.., class))| Group {
-        id,
-        origin: index.add(Origin::Step(class.position)),
-        count: class.count,
-        dynamic: view.is_dynamic(class.step),
-        layers: view.layers(class.position, class.step, &mut index),
-    });
-    let groups = groups.collect();
-    let sides = request.fields.containers.iter().enumerate().map(|(position, (name, tags))| Side {
-        name,
-        layers: vec![Layer {
-            kind: "container",
-            origin: index.add(Origin::Side(position)),
-            tags: view.read(tags).collect(),
-        }],
-    });
-    let sides = sides.collect();
+    let mut groups = Vec::with_capacity(sorted.len());
+    for (id, class) in (0..).zip(sorted) {
+        groups.push(Group {
+            id,
+            origin: index.add(Origin::Step(class.position)),
+            count: class.count,
+            dynamic: view.is_dynamic(class.step),
+            layers: view.layers(class.position, class.step, &mut index),
+        });
+    }
+    let mut sides = Vec::new();
+    for (position, (name, tags)) in request.fields.containers.iter().enumerate() {
+        let origin = index.add(Origin::Side(position));
+        sides.push(Side { name, layers: vec![Layer { kind: "container", origin, tags: view.read(tags).collect() }] });
+    }
     let tags = view.read(&request.fields.run.tags).chain(view.facts(None)).collect();
     Ok(Grouped { run: vec![Layer { kind: "run", origin: 0, tags }], groups, sides, index })
 }
 
-/// A name's first bytes as a number that sorts as they do, which spares most comparisons a look at the names.
-fn lead(name: &str) -> u128 {
-    let mut bytes = [0; 16];
-    bytes.iter_mut().zip(name.bytes()).for_each(|(slot, byte)| *slot = byte);
-    u128::from_be_bytes(bytes)
-}
-
-/// The classes in the order that they are found, and each step's. `named` has the positions in scope, unless all are.
-fn classify<'a>(view: &View<'a>, named: Option<Vec<usize>>) -> (Vec<Class<'a>>, Vec<u32>) {
-    let (mut classes, mut known, mut key) = (Vec::new(), HashMap::<Box<[u8]>, u32>::new(), Vec::with_capacity(256));
-    let class_of = |(position, step): (usize, &'a Step)| {
-        if named.as_ref().is_some_and(|named| named.binary_search(&position).is_err()) {
-            return OUTSIDE;
+/// Returns the classes in the order found, and each step's class.
+///
+/// `in_scope` has the sorted positions of the steps to classify. None means all steps.
+#[expect(clippy::indexing_slicing, reason = "`known` holds only positions in `classes`")]
+fn classify<'a>(view: &View<'a>, in_scope: Option<&[usize]>) -> (Vec<Class<'a>>, Vec<u32>) {
+    let steps = &view.request.fields.steps;
+    let mut classes: Vec<Class> = Vec::new();
+    let mut of_step = Vec::with_capacity(steps.len());
+    let mut known = HashMap::<Box<[u8]>, u32>::new();
+    let mut key = Vec::with_capacity(256);
+    for (position, step) in steps.iter().enumerate() {
+        if in_scope.is_some_and(|positions| positions.binary_search(&position).is_err()) {
+            of_step.push(OUTSIDE);
+            continue;
         }
         view.key(step, &mut key);
-        let alone = Class { name: &step.name, position, step, count: 1 };
-        match known.get(key.as_slice()).and_then(|&found| Some((found, classes.get_mut(found as usize)?))) {
-            Some((found, class)) => {
-                let class: &mut Class = class;
-                class.count += 1;
-                if alone.name < class.name {
-                    *class = Class { count: class.count, ..alone };
-                }
-                found
+        let name = step.name.as_str();
+        if let Some(&found) = known.get(key.as_slice()) {
+            let class = &mut classes[found as usize];
+            class.count += 1;
+            if name < class.name {
+                *class = Class { name, position, step, count: class.count };
             }
-            None => {
-                known.insert(key.as_slice().into(), classes.len() as u32);
-                classes.push(alone);
-                classes.len() as u32 - 1
-            }
+            of_step.push(found);
+        } else {
+            let new = classes.len() as u32;
+            known.insert(key.as_slice().into(), new);
+            classes.push(Class { name, position, step, count: 1 });
+            of_step.push(new);
         }
-    };
-    let of_step = view.request.fields.steps.iter().enumerate().map(class_of).collect();
+    }
     (classes, of_step)
+}
+
+/// Sorts the classes, so that group ids do not depend on the order of steps, and renumbers `of_step` to match.
+#[expect(clippy::indexing_slicing, reason = "`ids` has a slot for each class, and `of_step` holds classes or OUTSIDE")]
+fn sort_by_name<'c, 'a>(classes: &'c [Class<'a>], of_step: &mut [u32]) -> Vec<&'c Class<'a>> {
+    let mut sorted: Vec<_> =
+        classes.iter().enumerate().map(|(found, class)| (sort_prefix(class.name), found, class)).collect();
+    sorted.sort_unstable_by_key(|(prefix, _, class)| (*prefix, class.name));
+    let mut ids = vec![OUTSIDE; sorted.len()];
+    for (id, &(_, found, _)) in (0..).zip(&sorted) {
+        ids[found] = id;
+    }
+    for group in of_step {
+        if *group != OUTSIDE {
+            *group = ids[*group as usize];
+        }
+    }
+    sorted.into_iter().map(|(_, _, class)| class).collect()
+}
+
+/// A name's first 16 bytes as a number that sorts in the same order, and is faster to compare.
+fn sort_prefix(name: &str) -> u128 {
+    let mut bytes = [0; 16];
+    for (slot, byte) in bytes.iter_mut().zip(name.bytes()) {
+        *slot = byte;
+    }
+    u128::from_be_bytes(bytes)
 }
 
 impl Index {
@@ -146,7 +166,9 @@ impl Index {
     }
 }
 
-/// A request as a chain sees it. Each fact is its key, if a policy asks for it.
+/// The part of a request that the policies read.
+///
+/// A fact is a `tagfit/*` tag that the host adds. Each fact's field holds its key, or None if no policy reads it.
 struct View<'a> {
     request: &'a Request,
     reads: &'a Reads,
@@ -202,29 +224,38 @@ impl<'a> View<'a> {
         facts.into_iter().flatten().map(|(key, value)| Tag { key, value })
     }
 
-    /// Writes bytes that are equal for two steps just when their layers are. No UTF-8 text holds the separators.
+    /// Writes a key that is equal for two steps exactly when their layers are.
     fn key(&self, step: &'a Step, key: &mut Vec<u8>) {
+        // Neither byte can occur in UTF-8.
+        const END_OF_TEXT: u8 = 0xff;
+        const NEXT_LAYER: u8 = 0xfe;
+
         #[inline]
-        fn write(key: &mut Vec<u8>, tag: Tag) {
-            for part in [tag.key, tag.value] {
-                key.extend_from_slice(part.as_bytes());
-                key.push(0xff);
+        fn write<'t>(key: &mut Vec<u8>, tags: impl IntoIterator<Item = Tag<'t>>) {
+            for tag in tags {
+                for text in [tag.key, tag.value] {
+                    key.extend_from_slice(text.as_bytes());
+                    key.push(END_OF_TEXT);
+                }
             }
         }
+
         key.clear();
         key.push(self.is_dynamic(step).into());
-        self.read(&step.tags).for_each(|tag| write(key, tag));
-        self.facts(Some(step)).for_each(|tag| write(key, tag));
-        key.push(0xfe);
-        self.read(&step.overrides).for_each(|tag| write(key, tag));
-        key.push(0xfe);
+        write(key, self.read(&step.tags));
+        write(key, self.facts(Some(step)));
+        key.push(NEXT_LAYER);
+        write(key, self.read(&step.overrides));
+        key.push(NEXT_LAYER);
         match step.assets.0.as_slice() {
             [] => {}
-            [(name, tags)] => self.asset_tags(name, tags).for_each(|tag| write(key, tag)),
+            [(name, tags)] => write(key, self.asset_tags(name, tags)),
             _ => {
                 for (position, (tags, _)) in self.distinct_assets(step).into_iter().enumerate() {
-                    key.extend((position > 0).then_some(0xfe));
-                    tags.into_iter().for_each(|tag| write(key, tag));
+                    if position > 0 {
+                        key.push(NEXT_LAYER);
+                    }
+                    write(key, tags);
                 }
             }
         }
@@ -249,10 +280,12 @@ impl<'a> View<'a> {
         if !step.assets.is_empty() {
             let mut assets = self.distinct_assets(step);
             assets.sort_unstable_by_key(|(_, asset)| *asset);
-            assets.into_iter().for_each(|(tags, asset)| add("asset", Origin::Asset { step: position, asset }, tags));
+            for (tags, asset) in assets {
+                add("asset", Origin::Asset { step: position, asset }, tags);
+            }
         }
         let mut op: Vec<_> = self.read(&step.tags).collect();
-        self.facts(Some(step)).for_each(|fact| op.push(fact));
+        op.extend(self.facts(Some(step)));
         add("op", Origin::Op(position), op);
         add("overrides", Origin::Overrides(position), self.read(&step.overrides).collect());
         layers

@@ -45,7 +45,7 @@ impl Reads {
         prefixes.chain(self.keys.iter().cloned()).filter(|pattern| !is_fact(pattern))
     }
 
-    /// Those of the patterns that take in some key that `other` does not.
+    /// The patterns that match some key that `other` does not match.
     pub fn beyond(&self, other: &Self) -> impl Iterator<Item = String> {
         self.patterns().filter(|pattern| match pattern.strip_suffix('*') {
             Some(stem) => !other.prefixes.iter().any(|prefix| stem.starts_with(prefix)),

@@ -72,8 +72,10 @@ pub(super) fn run_file(path: &Path, filter: Option<&str>) -> Vec<Outcome> {
     };
     let folder = path.parent().unwrap_or(Path::new(""));
     let wanted = |case: &Case| filter.is_none_or(|part| case.name.to_lowercase().contains(&part.to_lowercase()));
+    // Cases without a site or settings of their own share one resolver.
     let mut shared = None;
-    let cases = file.case.iter().filter(|case| wanted(case.get_ref())).map(|spanned| {
+    let mut outcomes = Vec::new();
+    for spanned in file.case.iter().filter(|case| wanted(case.get_ref())) {
         let (case, started) = (spanned.get_ref(), Instant::now());
         let resolver = if case.site.is_some() || case.settings.is_some() {
             file.load(case, folder)
@@ -81,9 +83,9 @@ pub(super) fn run_file(path: &Path, filter: Option<&str>) -> Vec<Outcome> {
             shared.get_or_insert_with(|| file.load(case, folder)).clone()
         };
         let failure = case.run(resolver, folder).unwrap_or_else(|error| Some(describe(&error)));
-        outcome(&case.name, source.line(spanned.span().start), failure, started)
-    });
-    cases.collect()
+        outcomes.push(outcome(&case.name, source.line(spanned.span().start), failure, started));
+    }
+    outcomes
 }
 
 impl File {
@@ -115,28 +117,15 @@ impl Case {
     fn run(&self, resolver: Result<Resolver>, folder: &Path) -> Result<Option<String>> {
         let absent = self.absent.iter().map(|path| path.0.as_str()).collect();
         let expectation = Expectation::new(settings(self.expect.clone()), absent, self.refused.is_some())?;
-        let request = match &self.request {
-            toml::Value::String(path) => Request::from_path(folder.join(path.trim()))?,
-            toml::Value::Table(table) => {
-                Request::from_value(&settings(table.clone())).map_err(|error| error.at("`request`"))?
-            }
-            _ => return Err(Error::input(BAD, "`request` is a table, or a file's path")),
-        };
-        let scope = match (self.step.clone(), self.worker, self.external) {
-            (None, false, false) => Scope::Run,
-            (None, true, false) => Scope::Worker,
-            (Some(step), false, false) => Scope::Step(step),
-            (Some(step), false, true) => Scope::External(step),
-            _ => return Err(Error::input(BAD, "`external` needs `step`, and `worker` goes with neither")),
-        };
-        let options = self.target.into_iter().fold(Options::default().scope(scope), Options::target);
-        let (mut faults, context) = match (resolver?.resolve_with(&request, &options), &self.refused) {
-            (Ok(decision), None) => (expectation.faults(&json!(decision)), explain(&decision)),
+        let request = self.request(folder)?;
+        let options = self.options()?;
+        let (mut mismatches, context) = match (resolver?.resolve_with(&request, &options), &self.refused) {
+            (Ok(decision), None) => (expectation.mismatches(&json!(decision)), explain(&decision)),
             (Ok(decision), Some(part)) => {
                 (vec![expect::differs("the result", &refusal(part), "a decision")], explain(&decision))
             }
             (Err(error), Some(part)) if error.kind() == ErrorKind::Refused && error.message().contains(part) => {
-                (expectation.faults(&json!({"error": error})), describe(&error))
+                (expectation.mismatches(&json!({"error": error})), describe(&error))
             }
             (Err(error), wanted) => {
                 let found = match error.kind() {
@@ -148,10 +137,36 @@ impl Case {
                 (vec![expect::differs("the result", &wanted, found)], describe(&error))
             }
         };
-        Ok((!faults.is_empty()).then(|| {
-            faults.push(format!("\n{context}"));
-            faults.join("\n")
-        }))
+        if mismatches.is_empty() {
+            return Ok(None);
+        }
+        mismatches.push(format!("\n{context}"));
+        Ok(Some(mismatches.join("\n")))
+    }
+
+    fn request(&self, folder: &Path) -> Result<Request> {
+        match &self.request {
+            toml::Value::String(path) => Request::from_path(folder.join(path.trim())),
+            toml::Value::Table(table) => {
+                Request::from_value(&settings(table.clone())).map_err(|error| error.at("`request`"))
+            }
+            _ => Err(Error::input(BAD, "`request` is a table, or a file's path")),
+        }
+    }
+
+    fn options(&self) -> Result<Options> {
+        let scope = match (self.step.clone(), self.worker, self.external) {
+            (None, false, false) => Scope::Run,
+            (None, true, false) => Scope::Worker,
+            (Some(step), false, false) => Scope::Step(step),
+            (Some(step), false, true) => Scope::External(step),
+            _ => return Err(Error::input(BAD, "`external` needs `step`, and `worker` goes with neither")),
+        };
+        let mut options = Options::default().scope(scope);
+        if let Some(target) = self.target {
+            options = options.target(target);
+        }
+        Ok(options)
     }
 }
 

@@ -54,7 +54,7 @@ pub(super) struct Expectation<'a> {
 
 impl<'a> Expectation<'a> {
     pub fn new(present: Value, absent: Vec<&'a str>, expects_refusal: bool) -> Result<Self> {
-        if !says_something(&present) && absent.is_empty() && !expects_refusal {
+        if !has_assertion(&present) && absent.is_empty() && !expects_refusal {
             return Err(
                 Error::input("bad-case", "the case expects nothing").with_help("add `expect`, `absent` or `refused`")
             );
@@ -62,7 +62,7 @@ impl<'a> Expectation<'a> {
         for path in &absent {
             let mut parent = String::new();
             for name in path.split('.') {
-                let Some((_, known)) = FIELDS.iter().find(|(at, _)| *at == parent) else { break };
+                let Some((_, known)) = FIELDS.iter().find(|(known_path, _)| *known_path == parent) else { break };
                 if !known.contains(&name) {
                     return Err(Error::input(
                         "bad-case",
@@ -70,29 +70,28 @@ impl<'a> Expectation<'a> {
                     )
                     .with_help_if(suggest(name, known.iter().copied())));
                 }
-                parent = below(&parent, name);
+                parent = join_path(&parent, name);
             }
         }
         Ok(Self { present, absent })
     }
 
-    pub fn faults(&self, output: &Value) -> Vec<String> {
-        let mut faults = Vec::new();
-        compare("", &self.present, Some(output), &mut faults);
-        let other_target = |path: &&&str| {
-            path.split_once('.')
-                .is_some_and(|(part, _)| ["ecs", "kubernetes", "flyte"].contains(&part) && output.get(part).is_none())
-        };
-        faults.extend(
-            self.absent
-                .iter()
-                .filter(other_target)
-                .map(|path| format!("`{path}` is always absent: the case has another target")),
-        );
-        let there =
-            self.absent.iter().filter_map(|path| Some((path, anywhere(output, &path.replace(['"', '\''], ""))?)));
-        faults.extend(there.map(|(path, found)| differs(path, "absent", &found.to_string())));
-        faults
+    pub fn mismatches(&self, output: &Value) -> Vec<String> {
+        let mut mismatches = Vec::new();
+        compare("", &self.present, Some(output), &mut mismatches);
+        for path in &self.absent {
+            if let Some((target @ ("ecs" | "kubernetes" | "flyte"), _)) = path.split_once('.')
+                && output.get(target).is_none()
+            {
+                mismatches.push(format!("`{path}` is always absent: the case has another target"));
+            }
+        }
+        for path in &self.absent {
+            if let Some(found) = search(output, &path.replace(['"', '\''], "")) {
+                mismatches.push(differs(path, "absent", &found.to_string()));
+            }
+        }
+        mismatches
     }
 }
 
@@ -100,15 +99,15 @@ pub(super) fn differs(what: &str, expected: &str, actual: &str) -> String {
     format!("{}\n  expected: {}\n  actual:   {}", one_line(what), one_line(expected), one_line(actual))
 }
 
-fn says_something(expected: &Value) -> bool {
+fn has_assertion(expected: &Value) -> bool {
     match expected {
-        Value::Object(fields) => fields.values().any(says_something),
-        Value::Array(items) => items.is_empty() || items.iter().any(says_something),
+        Value::Object(fields) => fields.values().any(has_assertion),
+        Value::Array(items) => items.is_empty() || items.iter().any(has_assertion),
         _ => true,
     }
 }
 
-fn below(path: &str, name: &str) -> String {
+fn join_path(path: &str, name: &str) -> String {
     if path.is_empty() { name.into() } else { format!("{path}.{name}") }
 }
 
@@ -117,41 +116,45 @@ fn child<'v>(value: &'v Value, name: &str) -> Option<&'v Value> {
 }
 
 /// Follows a dotted path. A key may itself hold dots, as `nvidia.com/gpu` does.
-fn at<'v>(value: &'v Value, path: &str) -> Option<&'v Value> {
-    let mut splits = path.rmatch_indices('.').filter_map(|(dot, _)| Some((path.get(..dot)?, path.get(dot + 1..)?)));
-    child(value, path).or_else(|| splits.find_map(|(name, rest)| at(child(value, name)?, rest)))
+fn follow<'v>(value: &'v Value, path: &str) -> Option<&'v Value> {
+    child(value, path).or_else(|| splits(path).find_map(|(name, rest)| follow(child(value, name)?, rest)))
 }
 
-/// As [`at`], but a list that the path does not index is searched item by item.
-fn anywhere<'v>(value: &'v Value, path: &str) -> Option<&'v Value> {
-    let mut splits = path.rmatch_indices('.').filter_map(|(dot, _)| Some((path.get(..dot)?, path.get(dot + 1..)?)));
-    let indexed = child(value, path).or_else(|| splits.find_map(|(name, rest)| anywhere(child(value, name)?, rest)));
-    indexed.or_else(|| {
-        value.as_array().filter(|_| !path.starts_with(char::is_numeric))?.iter().find_map(|item| anywhere(item, path))
-    })
+/// Like [`follow`], but searches each item of a list that the path gives no index for.
+fn search<'v>(value: &'v Value, path: &str) -> Option<&'v Value> {
+    let found = child(value, path).or_else(|| splits(path).find_map(|(name, rest)| search(child(value, name)?, rest)));
+    if found.is_some() || path.starts_with(char::is_numeric) {
+        return found;
+    }
+    value.as_array()?.iter().find_map(|item| search(item, path))
+}
+
+/// Each way to split a path at a dot, with the longest first part first.
+fn splits(path: &str) -> impl Iterator<Item = (&str, &str)> {
+    path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..]))
 }
 
 fn matches(expected: &Value, actual: &Value) -> bool {
-    let mut faults = Vec::new();
-    compare("", expected, Some(actual), &mut faults);
-    faults.is_empty()
+    let mut mismatches = Vec::new();
+    compare("", expected, Some(actual), &mut mismatches);
+    mismatches.is_empty()
 }
 
-/// A table is a part of the actual one, and a list of tables is some of its items. All else is equal.
-fn compare(path: &str, expected: &Value, actual: Option<&Value>, faults: &mut Vec<String>) {
+/// An expected table may leave out keys, and an expected list of tables may leave out items. Other values must be equal.
+fn compare(path: &str, expected: &Value, actual: Option<&Value>, mismatches: &mut Vec<String>) {
     match (expected, actual) {
         (Value::Object(fields), actual) if !fields.is_empty() => {
             for (name, expected) in fields {
-                compare(&below(path, name), expected, actual.and_then(|actual| at(actual, name)), faults);
+                compare(&join_path(path, name), expected, actual.and_then(|actual| follow(actual, name)), mismatches);
             }
         }
         (Value::Object(_), Some(Value::Object(_))) => {}
         (Value::Array(wanted), Some(found @ Value::Array(items))) if wanted.first().is_some_and(Value::is_object) => {
-            let mut left: Vec<_> = items.iter().collect();
+            let mut unmatched: Vec<_> = items.iter().collect();
             for expected in wanted {
-                match left.iter().position(|item| matches(expected, item)) {
-                    Some(position) => drop(left.remove(position)),
-                    None => faults.push(differs(path, &format!("an item with {expected}"), &found.to_string())),
+                match unmatched.iter().position(|item| matches(expected, item)) {
+                    Some(position) => drop(unmatched.remove(position)),
+                    None => mismatches.push(differs(path, &format!("an item with {expected}"), &found.to_string())),
                 }
             }
         }
@@ -159,7 +162,7 @@ fn compare(path: &str, expected: &Value, actual: Option<&Value>, faults: &mut Ve
         (Value::Number(expected), Some(Value::Number(actual)))
             if expected.is_f64() && expected.as_f64() == actual.as_f64() => {}
         (expected, actual) => {
-            faults.push(differs(path, &expected.to_string(), &actual.map_or("absent".into(), Value::to_string)))
+            mismatches.push(differs(path, &expected.to_string(), &actual.map_or("absent".into(), Value::to_string)))
         }
     }
 }

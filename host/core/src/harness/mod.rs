@@ -18,7 +18,7 @@ pub use self::report::{Outcome, Report};
 use crate::error::{Error, Result};
 
 const SUFFIX: &str = ".test.toml";
-const NOT_OURS: [&str; 3] = ["target", "node_modules", "__pycache__"];
+const SKIPPED_FOLDERS: [&str; 3] = ["target", "node_modules", "__pycache__"];
 
 /// Runs the cases in these files, and in the `*.test.toml` files under these folders, whose names hold `filter`.
 ///
@@ -26,7 +26,7 @@ const NOT_OURS: [&str; 3] = ["target", "node_modules", "__pycache__"];
 pub fn run(paths: impl IntoIterator<Item = impl AsRef<Path>>, filter: Option<&str>) -> Result<Report> {
     let mut files = Vec::new();
     for path in paths {
-        find(path.as_ref(), &mut files)?;
+        find_case_files(path.as_ref(), &mut files)?;
     }
     let mut seen = std::collections::HashSet::new();
     files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
@@ -43,7 +43,7 @@ pub fn assert_passes(path: impl AsRef<Path>) {
     assert!(failure.is_none(), "\n{}", failure.unwrap_or_default());
 }
 
-fn find(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+fn find_case_files(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     let unreadable = |error| Error::input("unreadable", format!("{}: cannot be read: {error}", path.display()));
     if !path.metadata().map_err(unreadable)?.is_dir() {
         if path.extension().is_none_or(|suffix| suffix != "toml") || path.ends_with("tagfit.toml") {
@@ -58,9 +58,9 @@ fn find(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     for entry in entries {
         let name = entry.file_name().to_string_lossy().into_owned();
         let is_folder = entry.file_type().map_err(unreadable)?.is_dir();
-        if !name.starts_with('.') && if is_folder { !NOT_OURS.contains(&name.as_str()) } else { name.ends_with(SUFFIX) }
-        {
-            find(&entry.path(), files)?;
+        let is_wanted = if is_folder { !SKIPPED_FOLDERS.contains(&name.as_str()) } else { name.ends_with(SUFFIX) };
+        if is_wanted && !name.starts_with('.') {
+            find_case_files(&entry.path(), files)?;
         }
     }
     Ok(())

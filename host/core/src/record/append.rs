@@ -6,32 +6,26 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// A launch does not wait longer than this for a writer that is stopped while it holds the lock.
-const PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The file is opened each time, so it may be rotated or removed at any moment.
 pub(super) fn line(path: &Path, mut line: Vec<u8>) -> io::Result<()> {
-    let mut file = open(path).or_else(|error| match path.parent() {
-        Some(folder) if error.kind() == io::ErrorKind::NotFound => fs::create_dir_all(folder).and_then(|()| open(path)),
-        _ => Err(error),
-    })?;
+    let mut file = open_or_create(path)?;
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    // One appending write is whole on a local disk even with no lock. The lock is for NFS, and for the look below.
-    let started = Instant::now();
-    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < PATIENCE {
-        std::thread::sleep(Duration::from_micros(200));
-    }
+    try_to_lock(&file);
     let (length, mut first, mut last) = (file.metadata()?.len(), [b'{'], [b'\n']);
     if length > 0 {
-        file.read_exact(&mut first)
-            .and_then(|()| file.seek(SeekFrom::End(-1)))
-            .and_then(|_| file.read_exact(&mut last))?;
+        file.read_exact(&mut first)?;
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
     }
     // A mistyped path must not spoil another file. NUL is what `copytruncate` or a power cut may leave.
     if !matches!(first, [b'{' | b'\n' | 0]) {
         return Err(io::Error::other("it holds something other than records"));
     }
+    // A killed writer may have left its line unfinished.
     if last != [b'\n'] {
         line.insert(0, b'\n');
     }
@@ -40,6 +34,25 @@ pub(super) fn line(path: &Path, mut line: Vec<u8>) -> io::Result<()> {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     file.write_all(&line)
+}
+
+/// An append to a local disk is atomic without a lock. The lock is for NFS, and for reading the last byte first.
+fn try_to_lock(file: &File) {
+    let started = Instant::now();
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < LOCK_TIMEOUT {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+/// Creates the file's folder too, if that is missing.
+fn open_or_create(path: &Path) -> io::Result<File> {
+    match (open(path), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(folder)?;
+            open(path)
+        }
+        (result, _) => result,
+    }
 }
 
 fn open(path: &Path) -> io::Result<File> {

@@ -145,17 +145,22 @@ impl<'de> Deserialize<'de> for Tags {
         if let Some((key, _)) = table.iter().find(|(key, _)| crate::names::is_fact(key)) {
             return Err(D::Error::custom(format!("`{key}` cannot be set: tagfit writes the `tagfit/*` tags itself")));
         }
-        // Keys match in any case. Plain ones such as `Team` and `team` are left alone, as AWS tags may differ so.
-        if table.iter().any(|(key, _)| key.bytes().any(|letter| letter.is_ascii_uppercase())) {
-            let mut keys: Vec<_> = table.iter().map(|(key, value)| (key.to_ascii_lowercase(), &value.0)).collect();
-            keys.sort_unstable();
-            let clash = |[one, other]: &&[(String, &CompactString); 2]| one.0 == other.0 && one.0.contains('/');
-            if let Some([(key, _), _]) = keys.array_windows().find(clash) {
-                return Err(D::Error::custom(format!("`{key}` is given twice")));
-            }
+        if let Some(key) = repeated_in_another_case(&table) {
+            return Err(D::Error::custom(format!("`{key}` is given twice")));
         }
         Ok(Self(table))
     }
+}
+
+/// Finds keys such as `hw/cpu` and `HW/cpu`. Keys with no `/`, such as `Team` and `team`, may be distinct AWS tags.
+fn repeated_in_another_case(table: &Table<TagValue>) -> Option<String> {
+    if !table.iter().any(|(key, _)| key.bytes().any(|letter| letter.is_ascii_uppercase())) {
+        return None;
+    }
+    let mut keys: Vec<_> = table.iter().map(|(key, _)| key.to_ascii_lowercase()).collect();
+    keys.sort_unstable();
+    let [key, _] = keys.array_windows().find(|[one, other]| one == other && one.contains('/'))?;
+    Some(key.clone())
 }
 
 /// Stops at the limit, before the rest has taken any memory.
@@ -174,14 +179,14 @@ fn steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Step>, D::Err
         }
 
         fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<Step>, A::Error> {
-            let steps: Vec<_> = std::iter::from_fn(|| items.next_element().transpose())
-                .take(MOST_STEPS + 1)
-                .collect::<Result<_, _>>()?;
-            if steps.len() > MOST_STEPS {
-                Err(A::Error::custom(format!("there are more than the limit of {MOST_STEPS} steps")))
-            } else {
-                Ok(steps)
+            let mut steps = Vec::new();
+            while let Some(step) = items.next_element()? {
+                if steps.len() == MOST_STEPS {
+                    return Err(A::Error::custom(format!("there are more than the limit of {MOST_STEPS} steps")));
+                }
+                steps.push(step);
             }
+            Ok(steps)
         }
     }
     deserializer.deserialize_any(Steps)

@@ -72,8 +72,12 @@ impl Request {
     pub(crate) fn find(&self, wanted: &[String]) -> Result<Vec<usize>> {
         let mut missing: BTreeSet<&str> = wanted.iter().map(|name| name.trim()).collect();
         let names = || self.fields.steps.iter().map(|step| step.name.as_str());
-        let found =
-            names().enumerate().filter(|(_, name)| missing.remove(name)).map(|(position, _)| position).collect();
+        let mut found = Vec::new();
+        for (position, name) in names().enumerate() {
+            if missing.remove(name) {
+                found.push(position);
+            }
+        }
         let Some(name) = missing.first() else { return Ok(found) };
         Err(Error::input("no-such-step", format!("the request has no step `{name}`"))
             .with_help_if(crate::text::suggest(name, names().take(10_000))))

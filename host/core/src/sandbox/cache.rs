@@ -35,11 +35,11 @@ pub(super) fn compile(engine: &Engine, bytes: &[u8], sha256: &str) -> wasmtime::
 }
 
 fn folder() -> Option<PathBuf> {
-    let set = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let env_path = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let folder = match std::env::var_os("TAGFIT_CACHE_DIR") {
         Some(chosen) if chosen.is_empty() => return None,
         Some(chosen) => PathBuf::from(chosen),
-        None => set("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tagfit"),
+        None => env_path("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tagfit"),
     };
     make_private(&folder).then_some(folder)
 }
@@ -49,11 +49,11 @@ fn make_private(folder: &Path) -> bool {
     use std::os::unix::fs::DirBuilderExt;
     // It may be there already, or on a read-only disk. What counts is the check below.
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).ok();
-    fs::metadata(folder).is_ok_and(|found| found.is_dir() && is_ours_alone(&found))
+    fs::metadata(folder).is_ok_and(|found| found.is_dir() && only_we_can_write(&found))
 }
 
 #[cfg(unix)]
-fn is_ours_alone(found: &fs::Metadata) -> bool {
+fn only_we_can_write(found: &fs::Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
     found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0
 }
@@ -64,26 +64,36 @@ fn make_private(_: &Path) -> bool {
 }
 
 #[cfg(not(unix))]
-fn is_ours_alone(_: &fs::Metadata) -> bool {
+fn only_we_can_write(_: &fs::Metadata) -> bool {
     false
 }
 
-/// Finds damage; against tampering there are the folder's permissions. It covers the name too, so that an entry copied
-/// over another is not taken for it.
+/// Detects corruption. It does not prevent tampering: the folder's permissions do. The name is included, so that an entry
+/// copied over another one is rejected.
 fn checksum(name: &str, code: &[u8]) -> [u8; 16] {
     XxHash3_128::oneshot_with_seed(XxHash3_128::oneshot(name.as_bytes()) as u64, code).to_le_bytes()
 }
 
 fn load(engine: &Engine, folder: &Path, name: &str) -> Option<Component> {
     let path = folder.join(name);
-    fs::symlink_metadata(&path).ok().filter(|found| found.is_file() && found.len() <= MOST_BYTES)?;
+    let entry = fs::symlink_metadata(&path).ok()?;
+    if !entry.is_file() || entry.len() > MOST_BYTES {
+        return None;
+    }
     let mut file = File::open(&path).ok()?;
-    let length = file.metadata().ok().filter(is_ours_alone)?.len();
+    let metadata = file.metadata().ok()?;
+    if !only_we_can_write(&metadata) {
+        return None;
+    }
+    let length = metadata.len();
     // The file is read and not mapped, since a mapped file that is cut short would end the process. Getting the
     // buffer's pages in one go takes a fraction of the time that a fault for each does.
     let mut bytes = MmapOptions::new().len(length.try_into().ok()?).populate().map_anon().ok()?;
     file.read_exact(&mut bytes).ok()?;
-    let (code, _) = bytes.split_last_chunk::<16>().filter(|(code, sum)| checksum(name, code) == **sum)?;
+    let (code, stored_checksum) = bytes.split_last_chunk::<16>()?;
+    if checksum(name, code) != *stored_checksum {
+        return None;
+    }
     // The time marks it as in use, for `trim`.
     file.set_modified(SystemTime::now()).ok();
     // SAFETY: only this user can have written the file, and its checksum shows that it is what `store` wrote.
@@ -94,14 +104,17 @@ fn load(engine: &Engine, folder: &Path, name: &str) -> Option<Component> {
 fn store(component: &Component, folder: &Path, name: &str) -> Option<()> {
     let code = component.serialize().ok()?;
     let mut file = tempfile::Builder::new().suffix(UNFINISHED).tempfile_in(folder).ok()?;
-    file.write_all(&code).and_then(|()| file.write_all(&checksum(name, &code))).ok()?;
-    file.persist(folder.join(name)).ok().map(drop)
+    file.write_all(&code).ok()?;
+    file.write_all(&checksum(name, &code)).ok()?;
+    file.persist(folder.join(name)).ok()?;
+    Some(())
 }
 
 /// Removes the entries that were used longest ago, and what killed writers left.
 fn trim(folder: &Path) {
+    let Ok(listing) = fs::read_dir(folder) else { return };
     let mut entries = Vec::new();
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    for entry in listing.flatten() {
         let Ok((used, bytes)) = entry.metadata().and_then(|found| Ok((found.modified()?, found.len()))) else {
             continue;
         };

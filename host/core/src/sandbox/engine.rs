@@ -37,7 +37,8 @@ fn start(config: &mut Config) -> Result<Engine> {
 
 /// The engine on which this component is quickest to instantiate.
 pub(super) fn engine_for(component: &[u8]) -> Result<&'static Engine> {
-    if component.len() <= SMALL_COMPONENT { &SMALL } else { &LARGE }.as_ref().map_err(Error::clone)
+    let engine = if component.len() <= SMALL_COMPONENT { &SMALL } else { &LARGE };
+    engine.as_ref().map_err(Error::clone)
 }
 
 /// Runs a guest on a stack that can hold it, however small the caller's thread is.

@@ -25,14 +25,12 @@ pub(crate) struct Budget {
 impl Budget {
     /// The site's budget, or one that grows with the request.
     pub fn new(site: &Sandbox, groups: usize, graph: u64, request_bytes: usize) -> Self {
+        let default_fuel = 500_000_000 + 500_000 * groups as u64 + 20_000 * graph + 200 * request_bytes as u64;
+        let growth = (4096 * groups as u64 + 8 * request_bytes as u64).min(MOST_GROWTH);
+        let default_memory = (256 + growth / MIB) * MIB;
         Self {
-            fuel: site
-                .fuel
-                .unwrap_or(500_000_000 + 500_000 * groups as u64 + 20_000 * graph + 200 * request_bytes as u64),
-            memory: site.memory.map_or(
-                256 * MIB + (4096 * groups as u64 + 8 * request_bytes as u64).min(MOST_GROWTH) / MIB * MIB,
-                |memory| memory.0,
-            ),
+            fuel: site.fuel.unwrap_or(default_fuel),
+            memory: site.memory.map_or(default_memory, |memory| memory.0),
             message: (1 << 20) + 2 * request_bytes + 2048 * groups,
         }
     }
@@ -107,13 +105,13 @@ pub(crate) struct Log {
     lines: VecDeque<String>,
     bytes: usize,
     dropped: u64,
-    open: Vec<u8>,
+    unfinished_line: Vec<u8>,
 }
 
 impl Log {
     pub(super) fn write(&mut self, policy: &str, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.open.extend(piece.iter().take(LINE_BYTES.saturating_sub(self.open.len())));
+            self.unfinished_line.extend(piece.iter().take(LINE_BYTES.saturating_sub(self.unfinished_line.len())));
             if piece.ends_with(b"\n") {
                 self.end_line(policy);
             }
@@ -121,9 +119,9 @@ impl Log {
     }
 
     pub(super) fn end_line(&mut self, policy: &str) {
-        let text = String::from_utf8_lossy(&self.open).trim_end().replace('\t', "    ");
-        self.open.clear();
-        // Rust's advice, which several runtimes print, cannot be followed where there is no environment.
+        let text = String::from_utf8_lossy(&self.unfinished_line).trim_end().replace('\t', "    ");
+        self.unfinished_line.clear();
+        // Drop Rust's backtrace hint: a policy has no environment variables to set.
         if text.is_empty() || text.starts_with("note: run with `RUST_BACKTRACE") {
             return;
         }
@@ -139,7 +137,10 @@ impl Log {
     }
 
     pub fn into_lines(self) -> Vec<String> {
-        let note = (self.dropped > 0).then(|| format!("[tagfit] {} earlier lines are left out", self.dropped));
-        note.into_iter().chain(self.lines).collect()
+        let mut lines = Vec::from(self.lines);
+        if self.dropped > 0 {
+            lines.insert(0, format!("[tagfit] {} earlier lines are left out", self.dropped));
+        }
+        lines
     }
 }

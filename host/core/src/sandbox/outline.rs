@@ -22,7 +22,7 @@ pub(super) fn outline(bytes: &[u8]) -> Result<(String, Vec<String>)> {
         return bad("not WebAssembly".into(), "name the `policy.wasm` that the build writes");
     }
     let (imports, exports) =
-        names(bytes).map_err(|error| Error::input(BAD, format!("not a valid component: {error}")))?;
+        imports_and_exports(bytes).map_err(|error| Error::input(BAD, format!("not a valid component: {error}")))?;
     let Some(interface) = exports.iter().find_map(|name| name.strip_prefix(GUEST)) else {
         let found = if exports.is_empty() { "nothing".into() } else { format!("`{}`", exports.join("`, `")) };
         return bad(
@@ -32,9 +32,7 @@ pub(super) fn outline(bytes: &[u8]) -> Result<(String, Vec<String>)> {
     };
     let ours = imports.iter().filter(|name| name.starts_with("tagfit:policy/"));
     for version in ours.filter_map(|name| Some(name.split_once('@')?.1)).chain([interface]) {
-        let mut numbers = version.split('.').map(|number| number.parse::<u32>().ok());
-        if numbers.next() != Some(Some(INTERFACE.0)) || numbers.next().flatten().is_none_or(|minor| minor > INTERFACE.1)
-        {
+        if !is_supported(version) {
             let (major, minor) = INTERFACE;
             let message = format!("built for `tagfit:policy@{version}`, and this tagfit has {major}.{minor}");
             return bad(message, "upgrade tagfit, or build the policy against this version's interface");
@@ -53,7 +51,17 @@ pub(super) fn outline(bytes: &[u8]) -> Result<(String, Vec<String>)> {
     Ok((interface.into(), imports))
 }
 
-fn names(bytes: &[u8]) -> wasmparser::Result<(Vec<String>, Vec<String>)> {
+/// Whether an interface version has this host's major number, and a minor number that is no newer.
+fn is_supported(version: &str) -> bool {
+    let mut numbers = version.split('.').map(str::parse::<u32>);
+    match (numbers.next(), numbers.next()) {
+        (Some(Ok(major)), Some(Ok(minor))) => major == INTERFACE.0 && (0..=INTERFACE.1).contains(&minor),
+        _ => false,
+    }
+}
+
+/// The outermost component's imports and exports.
+fn imports_and_exports(bytes: &[u8]) -> wasmparser::Result<(Vec<String>, Vec<String>)> {
     let (mut imports, mut exports, mut depth) = (Vec::new(), Vec::new(), 0usize);
     for payload in Parser::new(0).parse_all(bytes) {
         match payload? {

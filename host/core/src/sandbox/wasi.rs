@@ -9,7 +9,7 @@ use super::call::{Call, Context, charge};
 
 /// No resource has any state, so one type and one number serve for all.
 type Handle = Resource<()>;
-type Written<T> = wasmtime::Result<(Result<T, StreamError>,)>;
+type StreamResult<T> = wasmtime::Result<(Result<T, StreamError>,)>;
 
 #[derive(ComponentType, Lower)]
 #[component(variant)]
@@ -38,9 +38,9 @@ pub(super) fn define(interface: &str, wasi: &mut LinkerInstance<Call>) -> wasmti
         "wasi:cli/exit" => wasi.func_wrap("exit", |context, (_,): (Result<(), ()>,)| -> wasmtime::Result<()> {
             Err(wasmtime::Error::new(context.data().fault("crashed", "exited without an answer")))
         }),
-        "wasi:cli/stdin" | "wasi:cli/stdout" | "wasi:cli/stderr" => constant(wasi, &getter(interface), handle),
+        "wasi:cli/stdin" | "wasi:cli/stdout" | "wasi:cli/stderr" => constant(wasi, &getter_name(interface), handle),
         "wasi:cli/terminal-stdin" | "wasi:cli/terminal-stdout" | "wasi:cli/terminal-stderr" => {
-            constant(wasi, &getter(interface), || None::<Handle>)
+            constant(wasi, &getter_name(interface), || None::<Handle>)
         }
         "wasi:filesystem/preopens" => constant(wasi, "get-directories", Vec::<(Handle, String)>::new),
         "wasi:io/streams" => streams(wasi),
@@ -55,18 +55,20 @@ pub(super) fn define(interface: &str, wasi: &mut LinkerInstance<Call>) -> wasmti
             })
         }
         "wasi:clocks/monotonic-clock" => {
-            wasi.func_wrap("now", |mut context, ()| Ok((pass(&mut context, 1000)?,)))?;
+            wasi.func_wrap("now", |mut context, ()| Ok((advance_clock(&mut context, 1000)?,)))?;
             constant(wasi, "resolution", || 1000u64)?;
             // A sleep is over as soon as it is asked for.
-            wasi.func_wrap("subscribe-duration", |mut context, (wait,)| pass(&mut context, wait).map(|_| (handle(),)))?;
+            wasi.func_wrap("subscribe-duration", |mut context, (wait,)| {
+                advance_clock(&mut context, wait).map(|_| (handle(),))
+            })?;
             wasi.func_wrap("subscribe-instant", |mut context, (until,): (u64,)| {
                 let wait = until.saturating_sub(context.data().clock);
-                pass(&mut context, wait).map(|_| (handle(),))
+                advance_clock(&mut context, wait).map(|_| (handle(),))
             })
         }
         "wasi:clocks/wall-clock" => {
             wasi.func_wrap("now", |mut context, ()| {
-                let now = pass(&mut context, 1000)?;
+                let now = advance_clock(&mut context, 1000)?;
                 Ok((Datetime { seconds: now / 1_000_000_000, nanoseconds: (now % 1_000_000_000) as u32 },))
             })?;
             constant(wasi, "resolution", || Datetime { seconds: 0, nanoseconds: 1000 })
@@ -82,7 +84,7 @@ fn handle() -> Handle {
     Resource::new_own(0)
 }
 
-fn getter(interface: &str) -> String {
+fn getter_name(interface: &str) -> String {
     interface.replace("wasi:cli/", "get-")
 }
 
@@ -91,7 +93,7 @@ fn constant<T: Lower + 'static>(wasi: &mut LinkerInstance<Call>, name: &str, val
 }
 
 /// Moves the clock on, and reads it.
-fn pass(context: &mut Context, nanoseconds: u64) -> wasmtime::Result<u64> {
+fn advance_clock(context: &mut Context, nanoseconds: u64) -> wasmtime::Result<u64> {
     charge(context, 0)?;
     let clock = &mut context.data_mut().clock;
     *clock = clock.saturating_add(nanoseconds);
@@ -109,23 +111,23 @@ fn streams(wasi: &mut LinkerInstance<Call>) -> wasmtime::Result<()> {
     for name in ["write", "blocking-write-and-flush"] {
         wasi.func_wrap(
             &format!("[method]output-stream.{name}"),
-            |mut context, (_, bytes): (Handle, Vec<u8>)| -> Written<()> {
+            |mut context, (_, bytes): (Handle, Vec<u8>)| -> StreamResult<()> {
                 print(&mut context, &bytes).map(|()| (Ok(()),))
             },
         )?;
     }
     for name in ["flush", "blocking-flush"] {
-        wasi.func_wrap(&format!("[method]output-stream.{name}"), |mut context, (_,): (Handle,)| -> Written<()> {
+        wasi.func_wrap(&format!("[method]output-stream.{name}"), |mut context, (_,): (Handle,)| -> StreamResult<()> {
             charge(&mut context, 0).map(|()| (Ok(()),))
         })?;
     }
-    wasi.func_wrap("[method]output-stream.check-write", |mut context, (_,): (Handle,)| -> Written<u64> {
+    wasi.func_wrap("[method]output-stream.check-write", |mut context, (_,): (Handle,)| -> StreamResult<u64> {
         charge(&mut context, 0).map(|()| (Ok(64 << 10),))
     })?;
     for name in ["read", "blocking-read"] {
         wasi.func_wrap(
             &format!("[method]input-stream.{name}"),
-            |mut context, (_, _): (Handle, u64)| -> Written<Vec<u8>> {
+            |mut context, (_, _): (Handle, u64)| -> StreamResult<Vec<u8>> {
                 charge(&mut context, 0).map(|()| (Err(StreamError::Closed),))
             },
         )?;
