@@ -237,7 +237,7 @@ fn unmet_requests<'a>(before: &Need<'a>, need: &Need<'a>) -> Vec<(&'static str, 
         ("disk", before.disk.request, need.disk.request),
         ("disk", before.disk.limit, need.disk.limit.or(before.disk.limit)),
         ("shared memory", before.shm, need.shm),
-        ("GPU count", count(&before), count(need)),
+        ("GPU count", count(before), count(need)),
         ("GPU memory", before.gpu.memory, need.gpu.memory),
     ];
     let mut unmet = Vec::new();
