@@ -16,7 +16,9 @@ def run(tagfit, *args, **options) -> subprocess.CompletedProcess:
 def build(tagfit, folder: Path) -> Path:
     manifest = folder / "Cargo.toml"
     if manifest.exists():
-        manifest.write_text(re.sub(r'"[./]+guest-sdk/rust"', '"tagfit-sdk"', manifest.read_text()))
+        # A copy is outside the guests' workspace, and uses the SDK that `tagfit build` writes beside it.
+        text = re.sub(r'path = "[./]+(policies/)?sdk"', 'path = "tagfit-sdk"', manifest.read_text())
+        manifest.write_text(re.sub(r"^workspace = .*\n", "", text, flags=re.M))
     done = run(tagfit, "build", folder)
     assert done.returncode == 0, done.stderr
     return folder / "policy.wasm"

@@ -1,5 +1,7 @@
 //! A policy that does whatever the run's `do` tag says, well or badly. The setting `when` picks another tag.
 
+mod system;
+
 use std::hint::black_box;
 
 use tagfit_policy::{
@@ -34,7 +36,7 @@ impl Policy for Probe {
                         .iter()
                         .flat_map(|layer| &layer.tags)
                         .map(|tag| format!("{}={}", tag.key, tag.value));
-                    println!("{} x{}: {}", group.id, group.count, tags.collect::<Vec<_>>().join(" "));
+                    host::log(&format!("{} x{}: {}", group.id, group.count, tags.collect::<Vec<_>>().join(" ")));
                 }
             }
             "set" => request.groups_mut().for_each(|mut group| group.set("hw/memory", "3Gi")),
@@ -58,25 +60,24 @@ impl Policy for Probe {
                     at = black_box(links[at as usize]);
                 }
             }
-            "connect" => drop(std::net::TcpStream::connect("127.0.0.1:1")),
+            "connect" => system::ask_for_the_network(),
             "huge" => return Err(Refusal::new("x".repeat(8 << 20))),
             "escape" => return Err(Refusal::new("a\n\u{1b}[2Jb").with_help("\u{202e}c").with_code("d\re")),
             "count" => {
                 static CALLS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
                 let calls = CALLS.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-                let hasher = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0);
-                std::thread::sleep(std::time::Duration::from_secs(3600));
-                println!("{calls} {hasher} {:?} {:?}", std::time::SystemTime::now(), std::env::vars().count());
-                println!("{:?}", std::fs::read("Cargo.toml").map(drop).map_err(|error| error.kind()));
+                host::log(&format!("{calls} earlier calls"));
+                system::log_what_is_visible();
             }
             _ => {}
         }
         let mut decision = next(&request)?;
         let spec = &mut decision.spec;
         match action.as_str() {
-            "pool" => println!("{:?}", decision.pool),
+            "pool" => host::log(&format!("{:?}", decision.pool)),
             "more-cpu" => spec.cpu.request += CORE,
             "add-gpu" => spec.accelerator = Some(Accelerator::new(1)),
+            "tiny" => spec.cpu.request = 2,
             "zero" => spec.memory.request = 0,
             "low-limit" => spec.memory.request *= 2,
             "bad-model" => spec.accelerator = Some(Accelerator { models: vec!["nope".into()], ..Accelerator::new(1) }),
