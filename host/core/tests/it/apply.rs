@@ -1,8 +1,10 @@
-use fastrand::Rng;
-use serde_json::{Map, Value, json};
+use std::cell::Cell;
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
 use tagfit::{Applied, Document, Error, ErrorKind, Options, Request, Resolver};
 
-use crate::support::{root, site, tagged};
+use crate::support::{TagChoice, for_all, root, site, tagged, tags_from, unless_refused};
 
 fn cases_site(name: &str, more: &str) -> Resolver {
     site(&format!("{more}\n{}", std::fs::read_to_string(root().join("host/core/tests/cases").join(name)).unwrap()))
@@ -54,26 +56,24 @@ fn pod() -> Value {
     })
 }
 
-fn request(rng: &mut Rng) -> Value {
-    let choices: [(&str, &[&str]); 9] = [
-        ("hw/cpu", &["100m", "3"]),
-        ("hw/memory", &["700Mi", "9G", "200Gi"]),
-        ("hw/disk", &["5Gi", "90Gi"]),
-        ("hw/shm", &["1Gi"]),
-        ("hw/spot", &["true"]),
-        ("hw/arch", &["amd64", "arm64"]),
-        ("hw/gpu", &["1"]),
-        ("hw/accelerator", &["t4,l4", "a10g,a100"]),
-        ("hw/gpu-shared", &["true"]),
+fn requests() -> impl Strategy<Value = Value> {
+    const TAGS: [TagChoice; 9] = [
+        ("hw/cpu", 0.25, &["100m", "3"]),
+        ("hw/memory", 0.25, &["700Mi", "9G", "200Gi"]),
+        ("hw/disk", 0.25, &["5Gi", "90Gi"]),
+        ("hw/shm", 0.25, &["1Gi"]),
+        ("hw/spot", 0.25, &["true"]),
+        ("hw/arch", 0.25, &["amd64", "arm64"]),
+        ("hw/gpu", 0.25, &["1"]),
+        ("hw/accelerator", 0.25, &["t4,l4", "a10g,a100"]),
+        ("hw/gpu-shared", 0.25, &["true"]),
     ];
-    let mut tags = Map::new();
-    for (key, values) in choices {
-        tags.extend((rng.u8(..4) == 0).then(|| (key.into(), values[rng.usize(..values.len())].into())));
-    }
-    let sides =
-        [json!(null), json!(null), json!({"side": {"hw/memory": "1Gi"}}), json!({"side": {"hw/gpu-shared": true}})];
-    let steps = &[json!({"name": "a", "tags": tags}), json!({"name": "b"})][..rng.usize(1..=2)];
-    json!({"run": {"attempt": rng.u8(1..3)}, "steps": steps, "containers": sides[rng.usize(..4)]})
+    let sides = vec![json!({"side": {"hw/memory": "1Gi"}}), json!({"side": {"hw/gpu-shared": true}})];
+    let sides = prop::option::of(prop::sample::select(sides));
+    (tags_from(&TAGS), 1..=2usize, 1..=2, sides).prop_map(|(tags, step_count, attempt, sides)| {
+        let steps = [json!({"name": "a", "tags": tags}), json!({"name": "b"})];
+        json!({"run": {"attempt": attempt}, "steps": steps[..step_count], "containers": sides})
+    })
 }
 
 #[test]
@@ -85,14 +85,9 @@ fn twice_equals_once_and_nothing_is_lost() {
     let pairs =
         [(&ecs, call()), (&ecs, definition()), (&ecs, both.clone()), (&bare, both), (&gke, job), (&bare, pod())];
     for (resolver, document) in pairs {
-        let mut applied = 0;
-        for seed in 0..150 {
-            let request = request(&mut Rng::with_seed(seed));
-            let once = match apply(resolver, &request, &document) {
-                Ok((once, _)) => once,
-                Err(error) if error.kind() == ErrorKind::Refused => continue,
-                Err(error) => panic!("{request}: {error}"),
-            };
+        let applied = Cell::new(0);
+        for_all(150, requests(), |request| {
+            let Some((once, _)) = unless_refused(apply(resolver, &request, &document)) else { return };
             assert_eq!(
                 apply(resolver, &request, &once).map(|twice| twice.0).map_err(|error| error.to_string()),
                 Ok(once.clone()),
@@ -100,9 +95,9 @@ fn twice_equals_once_and_nothing_is_lost() {
             );
             let kept = |value: &Value| value.to_string().matches("kept ").count();
             assert_eq!(kept(&once), kept(&document), "{request}: {once}");
-            applied += 1;
-        }
-        assert!(applied > 30, "only {applied} were applied to {document}");
+            applied.set(applied.get() + 1);
+        });
+        assert!(applied.get() > 30, "only {} were applied to {document}", applied.get());
     }
 }
 

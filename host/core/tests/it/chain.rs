@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tagfit::{Decision, Error, ErrorKind, Resolver};
 
-use crate::support::{GIB, PROBE, guest, has_wasi, resolve, site, tagged};
+use crate::support::{GIB, PROBE, guest, resolve, site, tagged};
 
 pub fn probed(rest: &str) -> Resolver {
     site(&format!("{rest}\n[[policy]]\npath = {:?}", *PROBE))
@@ -59,9 +59,7 @@ fn only_a_policy_that_changes_nothing_leaves_a_run_untouched() {
 fn the_pool_follows_each_answer() {
     let resolver = probed("pool = [{name = 'plain'}, {name = 'gpu', accelerator = 't4'}]");
     assert_eq!(act(&resolver, "add-gpu").unwrap().spec.pool.unwrap(), "gpu");
-    if has_wasi() {
-        assert_eq!(act(&resolver, "pool").unwrap().log, ["[probe] Some(\"plain\")"]);
-    }
+    assert_eq!(act(&resolver, "pool").unwrap().log, ["[probe] Some(\"plain\")"]);
 }
 
 #[test]
@@ -75,24 +73,19 @@ fn steps_arrive_in_groups_with_only_the_tags_that_are_read() {
         "[probe] 0 x1: tagfit/attempt=2 tagfit/partition=p1 tagfit/mapping-key=k",
         "[probe] 1 x2: hw/cpu=2 kept/x=1 tagfit/attempt=2 tagfit/partition=p1",
     ];
-    assert!(!has_wasi() || decision.log == expected, "{:?}", decision.log);
+    assert_eq!(decision.log, expected);
 }
 
 #[test]
 fn each_decision_starts_afresh_and_sees_nothing_real() {
     let resolver = probed("");
-    let (first, second) = (act(&resolver, "count"), act(&resolver, "count"));
-    let log =
-        |result: Result<Decision, Error>| result.map_or_else(|error| error.log().to_vec(), |decision| decision.log);
-    let (first, second) = (log(first), log(second));
+    let (first, second) = (act(&resolver, "count").unwrap().log, act(&resolver, "count").unwrap().log);
     assert_eq!(first, second);
-    if has_wasi() {
-        assert!(
-            first[0].starts_with("[probe] 0 ") && first[0].contains("3600") && first[0].ends_with(" 0"),
-            "{first:?}"
-        );
-        assert!(first[1].contains("Err("), "{first:?}");
-    }
+    assert_eq!(
+        first[..4],
+        ["[probe] 0 earlier calls", "[probe] 3600 seconds", "[probe] 0 variables", "[probe] 0 folders"]
+    );
+    assert!(first[4].starts_with("[probe] random "), "{first:?}");
 }
 
 #[test]

@@ -1,12 +1,55 @@
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
+use tagfit::harness::Report;
+use toml::Table;
 
-use crate::support::{GIB, resolve, root, site};
+use crate::support::{GIB, resolve, root, site, with_guest_toolchain};
 
 #[test]
 fn its_cases_pass() {
     tagfit::harness::assert_passes(root().join("policies/default/cases"));
+}
+
+/// Runs the default policy's cases on `component`. As a site policy that never calls `next`, it alone decides.
+fn run_cases_on(component: &Path) -> Report {
+    let folder = tempfile::tempdir().unwrap();
+    for entry in root().join("policies/default/cases").read_dir().unwrap() {
+        let entry = entry.unwrap();
+        let mut file: Table = fs::read_to_string(entry.path()).unwrap().parse().unwrap();
+        let file_site = file.get("site").cloned();
+        file.insert("policy".into(), component.to_str().unwrap().into());
+        for case in file["case"].as_array_mut().unwrap() {
+            let case = case.as_table_mut().unwrap();
+            if let Some(site) = case.get("site").or(file_site.as_ref()) {
+                let settings = default_policy_settings(site.as_table().unwrap());
+                case.insert("settings".into(), settings.into());
+            }
+        }
+        fs::write(folder.path().join(entry.file_name()), file.to_string()).unwrap();
+    }
+    tagfit::harness::run([folder.path()], None).unwrap()
+}
+
+/// The settings that the host gives the default policy on this site.
+fn default_policy_settings(site: &Table) -> Table {
+    let mut settings = site.get("default_policy").map_or_else(Table::new, |table| table.as_table().unwrap().clone());
+    if let Some(profiles) = site.get("profile") {
+        settings.insert("profile".into(), profiles.clone());
+    }
+    settings
+}
+
+#[test]
+fn its_cases_pass_on_a_build_from_source() {
+    let built = tempfile::NamedTempFile::new().unwrap();
+    let build = with_guest_toolchain(root().join("policies/default/build")).arg("--out").arg(built.path()).output();
+    let build = build.unwrap();
+    assert!(build.status.success(), "{}", String::from_utf8_lossy(&build.stderr));
+    let report = run_cases_on(built.path());
+    assert!(report.passed(), "{report}");
 }
 
 #[test]
@@ -20,7 +63,7 @@ fn a_change_of_source_makes_it_stale() {
     for changed in ["policies/default/src/size.rs", "guest-sdk/rust/src/lib.rs", "wit/1.0.0/policy.wit"] {
         let copy = tempfile::tempdir().unwrap();
         let script = format!(
-            "tar -cf - --exclude target policies/default guest-sdk/rust wit | tar -xf - -C \"$1\" && cd \"$1\" \
+            "tar -cf - --exclude target policies/Cargo.* policies/default guest-sdk/rust wit | tar -xf - -C \"$1\" && cd \"$1\" \
              && policies/default/build --check && echo '// more' >> {changed} && ! policies/default/build --check"
         );
         let done =

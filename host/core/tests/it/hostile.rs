@@ -4,12 +4,11 @@ use serde_json::json;
 use tagfit::{Document, ErrorKind, Options, Request, Resolver};
 
 use crate::chain::{act, probed};
-use crate::support::{GIB, PROBE, has_wasi, resolve, root, site};
+use crate::support::{GIB, PROBE, resolve, root, site};
 
 #[test]
 fn each_abuse_ends_in_a_typed_error_at_the_default_budget() {
     let resolver = probed("");
-    let socket = has_wasi().then_some(("connect", "forbidden-call"));
     let abuses = [
         ("loop", "out-of-fuel"),
         ("flood", "out-of-fuel"),
@@ -17,11 +16,12 @@ fn each_abuse_ends_in_a_typed_error_at_the_default_budget() {
         ("allocate", "out-of-memory"),
         ("recurse", "stack-overflow"),
         ("huge", "too-much-output"),
+        ("connect", "forbidden-call"),
         ("many", "malformed"),
         ("cpu-as-extended", "malformed"),
         ("bad-type", "malformed"),
     ];
-    for (action, code) in abuses.into_iter().chain(socket) {
+    for (action, code) in abuses {
         let on_a_small_stack = std::thread::Builder::new().stack_size(128 << 10);
         let shared = resolver.clone();
         let fault = on_a_small_stack.spawn(move || act(&shared, action)).unwrap().join().unwrap().unwrap_err();

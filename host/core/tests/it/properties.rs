@@ -1,61 +1,92 @@
-//! Seeded properties of the real default component.
+//! Properties of the real default component, on Kubernetes and ECS, with pools and without.
 
-use fastrand::Rng;
-use serde_json::{Map, Value, json};
-use tagfit::{Decision, ErrorKind, Options, Request, Resolver, Scope};
+use std::cell::Cell;
 
-use crate::support::{resolve, site};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use tagfit::{Decision, Document, Options, Request, Resolver, Scope, Target};
 
-const ROUNDS: u64 = 400;
+use crate::support::{GIB, TagChoice, for_all, resolve, site, tags_from, unless_refused};
 
-fn tags(rng: &mut Rng) -> Value {
-    let choices: [(&str, u8, &[&str]); 12] = [
-        ("hw/cpu", 3, &["250m", "1", "3", "7.5"]),
-        ("ecs/cpu", 8, &["256", "1000", "4096"]),
-        ("hw/memory", 3, &["100Mi", "3G", "3Gi", "17GB"]),
-        ("ecs/memory", 8, &["512", "9000"]),
-        ("hw/disk", 8, &["10Gi", "90Gi"]),
-        ("hw/shm", 10, &["64Mi", "2Gi"]),
-        ("hw/gpu", 8, &["1", "2", "4"]),
-        ("hw/accelerator", 7, &["t4", "a100", "h100", "t4_or_l4", "l4,a100", "a100-80gb,h100"]),
-        ("hw/gpu-memory", 14, &["8Gi", "24GB", "80GB"]),
-        ("hw/gpu-partition", 25, &["1g.10gb", "3g.40gb", "none"]),
-        ("hw/gpu-shared", 12, &["true"]),
-        ("hw/spot", 2, &["true", "true", "true", "false"]),
-    ];
-    let mut tags = Map::new();
-    for (key, one_in, values) in choices {
-        if rng.u8(..one_in) == 0 {
-            tags.insert(key.into(), values[rng.usize(..values.len())].into());
-        }
-    }
-    tags.into()
+const CASES_PER_SITE: u32 = 150;
+
+const TAGS: [TagChoice; 12] = [
+    ("hw/cpu", 0.33, &["250m", "1", "3", "7.5"]),
+    ("ecs/cpu", 0.12, &["256", "1000", "4096"]),
+    ("hw/memory", 0.33, &["100Mi", "3G", "3Gi", "17GB"]),
+    ("ecs/memory", 0.12, &["512", "9000"]),
+    ("hw/disk", 0.12, &["10Gi", "90Gi"]),
+    ("hw/shm", 0.1, &["64Mi", "2Gi"]),
+    ("hw/gpu", 0.12, &["1", "2", "4"]),
+    ("hw/accelerator", 0.14, &["t4", "a100", "h100", "t4_or_l4", "l4,a100", "a100-80gb,h100"]),
+    ("hw/gpu-memory", 0.07, &["8Gi", "24GB", "80GB"]),
+    ("hw/gpu-partition", 0.04, &["1g.10gb", "3g.40gb", "none"]),
+    ("hw/gpu-shared", 0.08, &["true"]),
+    ("hw/spot", 0.5, &["true", "true", "true", "false"]),
+];
+
+struct Pool {
+    name: &'static str,
+    cores: u64,
+    memory_gib: u64,
+    spot: bool,
+    /// The model and the count.
+    gpus: Option<(&'static str, u32)>,
 }
 
-fn steps(rng: &mut Rng) -> Vec<Value> {
+const POOLS: [Pool; 7] = [
+    Pool { name: "spot", cores: 4, memory_gib: 32, spot: true, gpus: None },
+    Pool { name: "small", cores: 4, memory_gib: 8, spot: false, gpus: None },
+    Pool { name: "large", cores: 16, memory_gib: 64, spot: false, gpus: None },
+    Pool { name: "one-t4", cores: 4, memory_gib: 16, spot: false, gpus: Some(("t4", 1)) },
+    Pool { name: "l4", cores: 16, memory_gib: 64, spot: false, gpus: Some(("l4", 4)) },
+    Pool { name: "a100", cores: 16, memory_gib: 64, spot: false, gpus: Some(("a100", 8)) },
+    Pool { name: "h100", cores: 16, memory_gib: 64, spot: false, gpus: Some(("h100", 8)) },
+];
+
+fn site_with_pools(target: &str) -> Resolver {
+    let mut text = format!("target = '{target}'\n");
+    for Pool { name, cores, memory_gib, spot, gpus } in POOLS {
+        text += &format!("[[pool]]\nname = '{name}'\ncpu = {cores}\nmemory = '{memory_gib}Gi'\nspot = {spot}\n");
+        text += &format!("kubernetes.labels.pool = '{name}'\necs.capacity_provider = '{name}'\n");
+        if let Some((model, count)) = gpus {
+            text += &format!("accelerator = '{model}'\ngpus = {count}\n");
+        }
+    }
+    site(&text)
+}
+
+/// A run and its three steps.
+fn runs() -> impl Strategy<Value = (Value, Vec<Value>)> {
     let step = |n: usize| {
-        let overrides = if rng.u8(..6) == 0 { tags(rng) } else { Value::Null };
-        json!({"name": format!("s{n}"), "tags": tags(rng), "assets": {format!("a{n}"): tags(rng)}, "overrides": overrides})
+        let overrides = prop::option::weighted(0.17, tags_from(&TAGS));
+        (tags_from(&TAGS), tags_from(&TAGS), overrides).prop_map(move |(tags, asset, overrides)| {
+            json!({"name": format!("s{n}"), "tags": tags, "assets": {format!("a{n}"): asset}, "overrides": overrides})
+        })
     };
-    (0..3).map(step).collect()
+    let run = prop_oneof![Just(Value::Null), tags_from(&TAGS).prop_map(|tags| json!({"tags": tags}))];
+    (run, vec![step(0), step(1), step(2)])
 }
 
-/// Runs a property on each seed whose request is decided, and checks that most are.
+/// Checks a property on each request that is decided, and that each site decides most requests.
 fn for_each_decided(property: impl Fn(&Resolver, &Value, &[Value], &Decision)) {
-    let resolver = site("");
-    let mut decided = 0;
-    for seed in 0..ROUNDS {
-        let mut rng = Rng::with_seed(seed);
-        let (run, steps) = (if rng.bool() { json!({"tags": tags(&mut rng)}) } else { Value::Null }, steps(&mut rng));
-        match resolve(&resolver, &json!({"run": run, "steps": steps})) {
-            Ok(decision) => {
+    let sites = [
+        ("Kubernetes", site("")),
+        ("ECS", site("target = 'ecs'")),
+        ("Kubernetes with pools", site_with_pools("kubernetes")),
+        ("ECS with pools", site_with_pools("ecs")),
+    ];
+    for (name, resolver) in sites {
+        println!("on {name}");
+        let decided = Cell::new(0);
+        for_all(CASES_PER_SITE, runs(), |(run, steps)| {
+            if let Some(decision) = unless_refused(resolve(&resolver, &json!({"run": run, "steps": steps}))) {
                 property(&resolver, &run, &steps, &decision);
-                decided += 1;
+                decided.set(decided.get() + 1);
             }
-            Err(error) => assert_eq!(error.kind(), ErrorKind::Refused, "seed {seed}: {error}"),
-        }
+        });
+        assert!(decided.get() > CASES_PER_SITE / 2, "only {} requests were decided on {name}", decided.get());
     }
-    assert!(decided > ROUNDS / 2, "only {decided} requests were decided");
 }
 
 #[track_caller]
@@ -99,7 +130,7 @@ fn the_result_covers_every_step() {
             .filter(|_| run["tags"].as_object().is_none_or(|tags| tags.keys().all(|key| key.starts_with("hw/"))))
         {
             let scope = Options::default().scope(Scope::Step(step["name"].as_str().unwrap().into()));
-            if let Ok(alone) = resolver.resolve_with(&request, &scope) {
+            if let Some(alone) = unless_refused(resolver.resolve_with(&request, &scope)) {
                 assert_covers(resolver, decision, &alone, steps);
             }
         }
@@ -143,7 +174,7 @@ fn names_change_only_the_reasons() {
 fn one_more_step_never_shrinks_it() {
     for_each_decided(|resolver, run, steps, decision| {
         for fewer in [&steps[..1], &steps[..2], &steps[1..]] {
-            if let Ok(before) = resolve(resolver, &json!({"run": run, "steps": fewer})) {
+            if let Some(before) = unless_refused(resolve(resolver, &json!({"run": run, "steps": fewer}))) {
                 assert_covers(resolver, decision, &before, steps);
             }
         }
@@ -151,36 +182,113 @@ fn one_more_step_never_shrinks_it() {
 }
 
 #[test]
-fn peak_agrees_with_brute_force() {
-    let (peak, max) = (site("default_policy.merge = 'peak'"), site(""));
-    for seed in 0..1500 {
-        let mut rng = Rng::with_seed(seed);
-        let (count, density) = (rng.usize(1..=11), rng.u8(1..6));
-        let weights: Vec<u64> = (0..count).map(|_| if rng.u8(..5) == 0 { 0 } else { rng.u64(1..50) }).collect();
-        let (mut before, mut steps) = (vec![0u32; count], Vec::new());
-        for step in 0..count {
-            let after: Vec<_> = (0..step).filter(|_| rng.u8(..10) < density).collect();
-            before[step] = after.iter().fold(0, |all, &earlier| all | 1 << earlier | before[earlier]);
-            let memory = (weights[step] > 0).then(|| format!("{}Mi", weights[step]));
-            steps.push(json!({"name": step, "after": after, "tags": {"hw/memory": memory}}));
+fn the_pool_holds_the_work_and_is_the_one_rendered() {
+    for_each_decided(|_, _, _, decision| {
+        let spec = &decision.spec;
+        let Some(name) = &spec.pool else { return };
+        let pool = POOLS.iter().find(|pool| pool.name == name).unwrap();
+        assert!(spec.cpu_millis <= 1000 * pool.cores && spec.memory_bytes <= pool.memory_gib * GIB, "{decision}");
+        assert!(spec.spot || !pool.spot, "{decision}");
+        assert_eq!(spec.accelerator.is_some(), pool.gpus.is_some(), "{decision}");
+        if let (Some(accelerator), Some((_, gpus))) = (&spec.accelerator, pool.gpus) {
+            assert!(accelerator.count <= gpus, "{decision}");
         }
-        rng.shuffle(&mut steps);
-        for at_once in [None, Some(rng.u32(1..4))] {
-            let members = |set: u32| (0..count).filter(move |step| set >> step & 1 == 1);
-            let possible = |set: &u32| {
-                members(*set).all(|step| before[step] & set == 0) && at_once.is_none_or(|most| set.count_ones() <= most)
-            };
-            let truth: u64 =
-                (0..1 << count).filter(possible).map(|set| members(set).map(|step| weights[step]).sum()).max().unwrap();
-            let request = json!({"run": {"max_concurrent": at_once}, "baseline": {"memory": "1Ki"}, "steps": steps});
-            let found = resolve(&peak, &request).unwrap().spec.memory_bytes >> 20;
-            assert!(
-                if at_once.is_some() { found >= truth } else { found == truth },
-                "seed {seed}: {found}, not {truth}"
-            );
-            // The warning under max is never a false alarm.
-            let warned = resolve(&max, &request).unwrap().warnings.iter().any(|warning| warning.code == "overlap");
-            assert!(!warned || truth > *weights.iter().max().unwrap(), "seed {seed}");
+        let rendered = decision.rendered();
+        let selected = if decision.target == Target::Ecs {
+            &rendered["run_task"]["capacityProviderStrategy"][0]["capacityProvider"]
+        } else {
+            &rendered["pod_spec"]["nodeSelector"]["pool"]
+        };
+        assert_eq!(selected, name, "{rendered}");
+    });
+}
+
+#[test]
+fn apply_gives_an_empty_document_the_rendered_sizes() {
+    for_each_decided(|resolver, run, steps, decision| {
+        let (document, sizes, rendered_sizes) = if decision.target == Target::Ecs {
+            (json!({"taskDefinition": "t"}), "/overrides/memory", "/run_task/overrides/memory")
+        } else {
+            (json!({"containers": [{"name": "main"}]}), "/containers/0/resources", "/pod_spec/containers/0/resources")
+        };
+        let request = Request::from_value(&json!({"run": run, "steps": steps})).unwrap();
+        let applied = resolver.apply(&request, &Options::default(), &Document::from_value(document.clone()));
+        let applied = applied.unwrap().document.into_value();
+        if decision.untouched {
+            assert_eq!(applied, document);
+        } else {
+            assert_eq!(applied.pointer(sizes), Some(decision.rendered().pointer(rendered_sizes).unwrap()), "{applied}");
+        }
+    });
+}
+
+#[derive(Clone, Debug)]
+struct GraphStep {
+    index: usize,
+    /// Zero for a step with no tag.
+    mebibytes: u64,
+    /// The indexes of the steps that it waits for, all lower than its own.
+    after: Vec<usize>,
+}
+
+/// The steps of an acyclic graph, in any order.
+fn graphs() -> impl Strategy<Value = Vec<GraphStep>> {
+    let step = |index: usize, density: f64| {
+        let mebibytes = prop_oneof![1 => Just(0), 4 => 1..50u64];
+        (mebibytes, prop::collection::vec(prop::bool::weighted(density), index)).prop_map(move |(mebibytes, edges)| {
+            GraphStep { index, mebibytes, after: (0..index).filter(|&earlier| edges[earlier]).collect() }
+        })
+    };
+    (1..=11usize, 0.1..0.5)
+        .prop_flat_map(move |(count, density)| (0..count).map(|index| step(index, density)).collect::<Vec<_>>())
+        .prop_shuffle()
+}
+
+/// The most memory that steps can hold at one time, found by trying every set of steps.
+fn true_peak(graph: &[GraphStep], max_concurrent: Option<u32>) -> u64 {
+    let mut graph = graph.to_vec();
+    graph.sort_by_key(|step| step.index);
+    // A set of steps is a bit mask.
+    let mut ancestors = vec![0u32; graph.len()];
+    for step in &graph {
+        for &earlier in &step.after {
+            ancestors[step.index] |= 1 << earlier | ancestors[earlier];
         }
     }
+    let mut peak = 0;
+    for set in 0..1u32 << graph.len() {
+        let members = || graph.iter().filter(|step| set >> step.index & 1 == 1);
+        let independent = members().all(|step| ancestors[step.index] & set == 0);
+        if independent && max_concurrent.is_none_or(|most| set.count_ones() <= most) {
+            peak = peak.max(members().map(|step| step.mebibytes).sum());
+        }
+    }
+    peak
+}
+
+#[test]
+fn peak_agrees_with_brute_force() {
+    let (peak, max) = (site("default_policy.merge = 'peak'"), site(""));
+    for_all(1500, (graphs(), 1..4u32), |(graph, limit)| {
+        let mut steps = Vec::new();
+        for step in &graph {
+            let memory = (step.mebibytes > 0).then(|| format!("{}Mi", step.mebibytes));
+            steps.push(json!({"name": step.index, "after": step.after, "tags": {"hw/memory": memory}}));
+        }
+        let largest_step = graph.iter().map(|step| step.mebibytes).max().unwrap();
+        for max_concurrent in [None, Some(limit)] {
+            let truth = true_peak(&graph, max_concurrent);
+            let request =
+                json!({"run": {"max_concurrent": max_concurrent}, "baseline": {"memory": "1Ki"}, "steps": steps});
+            let found = resolve(&peak, &request).unwrap().spec.memory_bytes >> 20;
+            if max_concurrent.is_some() {
+                assert!(found >= truth, "{found} is below {truth}");
+            } else {
+                assert_eq!(found, truth);
+            }
+            // The warning under max is never a false alarm.
+            let warned = resolve(&max, &request).unwrap().warnings.iter().any(|warning| warning.code == "overlap");
+            assert!(!warned || truth > largest_step);
+        }
+    });
 }

@@ -2,8 +2,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use serde_json::{Value, json};
-use tagfit::{Decision, Error, Request, Resolver};
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestRunner};
+use serde_json::{Map, Value, json};
+use tagfit::{Decision, Error, ErrorKind, Request, Resolver};
 
 pub const GIB: u64 = 1 << 30;
 
@@ -24,28 +26,69 @@ pub fn tagged(tags: Value) -> Value {
     json!({"steps": [{"name": "a", "tags": tags}]})
 }
 
+/// The answer, or `None` for a refusal. Any other error fails the test.
+#[track_caller]
+pub fn unless_refused<T>(result: Result<T, Error>) -> Option<T> {
+    match result {
+        Ok(answer) => Some(answer),
+        Err(error) if error.kind() == ErrorKind::Refused => None,
+        Err(error) => panic!("{}: {error}", error.code()),
+    }
+}
+
+/// Checks a property on the same generated inputs in every run, and shrinks one that fails.
+#[track_caller]
+pub fn for_all<S: Strategy>(cases: u32, inputs: S, property: impl Fn(S::Value)) {
+    let config =
+        ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() };
+    let result = TestRunner::new(config).run(&inputs, |input| {
+        property(input);
+        Ok(())
+    });
+    if let Err(failure) = result {
+        panic!("{failure}");
+    }
+}
+
+/// A tag's key, the chance that it is set, and its possible values.
+pub type TagChoice = (&'static str, f64, &'static [&'static str]);
+
+pub fn tags_from(choices: &[TagChoice]) -> impl Strategy<Value = Value> + use<> {
+    let mut tags = Vec::new();
+    for &(key, chance, values) in choices {
+        let tag = prop::sample::select(values).prop_map(move |value| (key.to_owned(), json!(value)));
+        tags.push(prop::option::weighted(chance, tag));
+    }
+    tags.prop_map(|tags| Value::Object(tags.into_iter().flatten().collect::<Map<_, _>>()))
+}
+
 pub static PROBE: LazyLock<PathBuf> = LazyLock::new(|| guest("tests/guests/probe", "probe"));
 
-/// Builds a Rust policy: for WASI where that target is there, and else for the one that conda-forge has.
+/// Where guests are built. tests/run names the folder that its other suites use.
+fn guest_target_dir() -> PathBuf {
+    match std::env::var_os("TAGFIT_GUEST_TARGET_DIR") {
+        Some(folder) => folder.into(),
+        None => Path::new(env!("CARGO_TARGET_TMPDIR")).join("guests"),
+    }
+}
+
+/// A command that finds the Rust toolchain with the wasm target.
+pub fn with_guest_toolchain(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    if let Ok(bin) = std::env::var("TAGFIT_GUEST_RUST") {
+        command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
+    }
+    command.env("CARGO_TARGET_DIR", guest_target_dir()).env_remove("RUSTC");
+    command
+}
+
+/// Builds a Rust policy, for the one wasm target that both rustup and conda-forge have.
 pub fn guest(folder: &str, name: &str) -> PathBuf {
-    let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("guests");
-    let mut path = std::env::var("PATH").unwrap();
-    std::env::var("TAGFIT_GUEST_RUST").iter().for_each(|bin| path = format!("{bin}:{path}"));
-    let target = if has_wasi() { "wasm32-wasip2" } else { "wasm32-unknown-unknown" };
-    let built = Command::new("cargo")
-        .args(["build", "--quiet", "--locked", "--release", "--target", target, "--target-dir"])
-        .arg(&out)
-        .env("PATH", path)
+    let built = with_guest_toolchain("cargo")
+        .args(["build", "--quiet", "--locked", "--release", "--target", "wasm32-unknown-unknown"])
         .env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_LINKER", "wasm-component-ld")
-        .env_remove("RUSTC")
         .current_dir(root().join(folder))
         .status();
     assert!(built.unwrap().success(), "{folder} does not build; tests/run installs the wasm target");
-    out.join(format!("{target}/release/{name}.wasm"))
-}
-
-pub fn has_wasi() -> bool {
-    let rustc = Path::new(&std::env::var("TAGFIT_GUEST_RUST").unwrap_or_default()).join("rustc");
-    let found = Command::new(rustc).args(["--print", "target-libdir", "--target", "wasm32-wasip2"]).output().unwrap();
-    Path::new(String::from_utf8(found.stdout).unwrap().trim()).is_dir()
+    guest_target_dir().join(format!("wasm32-unknown-unknown/release/{name}.wasm"))
 }
