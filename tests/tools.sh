@@ -1,10 +1,17 @@
 # Installs what the suites need, once, under $cache. Sourced from the root, by each script that runs some.
 
+# Bash ignores `set -e` inside a function that is called before `&&` or `||`, so call each of these on a line of its own.
+shopt -s inherit_errexit 2> /dev/null || true
+
 cache=${TAGFIT_BUILD_CACHE:-$HOME/.cache/tagfit-build}
 mkdir -p "$cache"
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
 export TAGFIT_BUILD_CACHE=$cache TAGFIT_CACHE_DIR=$cache/compiled
-export MYPY_CACHE_DIR=$cache/mypy RUFF_CACHE_DIR=$cache/ruff PYTHONDONTWRITEBYTECODE=1
+export TAGFIT_GUEST_TARGET_DIR=$cache/guests
+export MYPY_CACHE_DIR=$cache/mypy RUFF_CACHE_DIR=$cache/ruff
+# Python compiles only the modules that the tests import, once, and outside the checkout.
+export PYTHONPYCACHEPREFIX=$cache/bytecode
+unset PYTHONDONTWRITEBYTECODE
 
 # conda NAME PACKAGE...: puts conda-forge packages in an environment of their own, and its programs on PATH.
 conda() {
@@ -48,21 +55,32 @@ need_kubernetes() {
     conda kube kubernetes-server=1.34 kubernetes-client=1.34 etcd
 }
 
+# The command and the library. Suites get a copy of the command, since a later build may replace cargo's.
 need_tagfit() {
-    cargo build --locked --quiet
-    export TAGFIT=$CARGO_TARGET_DIR/debug/tagfit
+    [[ -z ${have_tagfit:-} ]] || return 0
+    cargo build --locked --quiet -p tagfit -p tagfit-cli
+    mkdir -p "$cache/bin"
+    install "$CARGO_TARGET_DIR/debug/tagfit" "$cache/bin"
+    export TAGFIT=$cache/bin/tagfit
+    have_tagfit=1
 }
 
-# venv NAME REQUIREMENT...: a virtual environment with these packages, and tagfit as users install it.
+# pinned NAME: the package's line in tests/requirements.txt.
+pinned() {
+    grep "^$1==" tests/requirements.txt
+}
+
+# venv NAME REQUIREMENT...: a virtual environment with these packages and pytest, made from the `python3` on PATH.
 venv() {
-    local prefix=$cache/$1 wanted="${*:2}"
-    [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"
-    if [[ $(cat "$prefix/.packages" 2> /dev/null) != "$wanted" ]]; then
-        # uv takes a third of pip's time over these large sets. pip installs the wheel, as users would.
-        UV_CACHE_DIR=$cache/uv UV_HTTP_TIMEOUT=180 "$cache/venv/bin/uv" pip install --quiet --compile-bytecode --python "$prefix" "${@:2}"
-        echo "$wanted" > "$prefix/.packages"
+    local prefix=$cache/$1 wanted
+    wanted=("${@:2}" "$(pinned pytest)" cryptography)
+    if [[ $(cat "$prefix/.packages" 2> /dev/null) != "${wanted[*]}" ]]; then
+        rm -rf "$prefix"
+        python3 -m venv --without-pip "$prefix"
+        # uv takes a third of pip's time over these large sets.
+        UV_CACHE_DIR=$cache/uv UV_HTTP_TIMEOUT=180 "$cache/venv/bin/uv" pip install --quiet --python "$prefix" "${wanted[@]}"
+        echo "${wanted[*]}" > "$prefix/.packages"
     fi
-    "$prefix/bin/pip" install --quiet --disable-pip-version-check --force-reinstall --no-deps "$cache"/wheel/*.whl
     PATH=$prefix/bin:$PATH
 }
 
@@ -71,18 +89,31 @@ need_wheel() {
     [[ -z ${have_wheel:-} ]] || return 0
     need_python
     rm -rf "$cache/wheel"
-    MATURIN_PEP517_ARGS="--profile ${1:-dev}" pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$cache/wheel" .
+    MATURIN_PEP517_ARGS="--profile ${1:-dev}" pip wheel --quiet --disable-pip-version-check --no-deps \
+        --no-build-isolation --wheel-dir "$cache/wheel" .
     have_wheel=1
 }
 
+# Installs the wheel into the environment that is first on PATH. pip does it, as it would for users.
+install_wheel() {
+    "$cache/venv/bin/pip" --python "$(command -v python)" install --quiet --disable-pip-version-check \
+        --force-reinstall --no-deps "$cache"/wheel/*.whl
+}
+
+# The oldest Python that pyproject.toml allows.
+need_oldest_python() {
+    conda conda-python-3.10 python=3.10
+    venv python-3.10
+}
+
 # The newest Dagster that its AWS and Kubernetes libraries have a release for, and one from six months before.
-dagster_versions=(13.27 13.11)
+newest_dagster=13.27 oldest_dagster=13.11
 need_dagster() {
-    venv "dagster-$1" pytest mypy cryptography 'moto[server]' dagster{,-graphql}=="1.$1" dagster-{aws,k8s}=="0.29.${1#*.}"
+    venv "dagster-$1" "$(pinned mypy)" 'moto[server]' dagster{,-graphql}=="1.$1" dagster-{aws,k8s}=="0.29.${1#*.}"
 }
 
 need_orchestrators() {
-    venv orchestrators pytest mypy cryptography 'moto[server]' distributed==2026.11.0 dask-kubernetes==2026.3.0 \
+    venv orchestrators "$(pinned mypy)" 'moto[server]' distributed==2026.11.0 dask-kubernetes==2026.3.0 \
         prefect==3.9.8 prefect-{aws,kubernetes}==0.8.1 prefect-dask==0.3.7 flytekit==1.16.31
 }
 

@@ -1,8 +1,11 @@
 """The manual's commands and files that need only the binary, and that no example is left to no suite."""
 
 import json
+import os
 import re
+import subprocess
 import tomllib
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -21,7 +24,6 @@ RUN_ELSEWHERE = {
         **{page: {"sh", "c", "go", "python", "rust", "ts"} for page in SDK_PAGES},
     },
     "tests/python/test_package.py": {"docs/embedding.md": {"python"}},
-    "tests/install/run": {"docs/embedding.md": {"rust"}},
 }
 
 
@@ -30,6 +32,7 @@ def test_some_suite_runs_each_example(page):
     run = {"text"}.union(*(pages.get(page, ()) for pages in RUN_ELSEWHERE.values()))
     run |= {"sh"} if page in SHELL_PAGES else set()
     run |= {"toml"} if page in SITE_PAGES else {"json", "toml"} if page == "docs/request.md" else set()
+    run |= {"rust"} if page == "docs/embedding.md" else set()
     assert {kind for kind, _ in blocks(page)} <= run
 
 
@@ -42,6 +45,17 @@ def test_commands_succeed_and_print_what_is_shown(tagfit, tmp_path, page):
         if kind == "sh" and script != "tests/run\n":
             printed = shell(tagfit, script.replace("cargo run -q --", "tagfit"), tmp_path)
             assert next_kind != "text" or printed.startswith(shown), printed
+
+
+def test_the_rust_program_runs(tmp_path):
+    """It links the library that tests/run has built, since a cargo project of its own would compile wasmtime again."""
+    (source,) = blocks("docs/embedding.md", "rust")
+    (tmp_path / "main.rs").write_text(source)
+    built = Path(os.environ["CARGO_TARGET_DIR"]) / "debug"
+    library = ["--extern", f"tagfit={built}/libtagfit.rlib", "-L", f"dependency={built}/deps"]
+    subprocess.run(["rustc", "--edition=2024", *library, "-o", tmp_path / "main", tmp_path / "main.rs"], check=True)
+    printed = subprocess.check_output([tmp_path / "main"], cwd=ROOT, text=True)
+    assert "gpu-l4" in printed and "24576" in printed
 
 
 @pytest.mark.parametrize("page", SITE_PAGES)
