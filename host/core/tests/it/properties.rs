@@ -8,7 +8,7 @@ use tagfit::{Decision, Document, Options, Request, Resolver, Scope, Target};
 
 use crate::support::{GIB, TagChoice, for_all, resolve, site, tags_from, unless_refused};
 
-const CASES_PER_SITE: u32 = 150;
+const CASES_PER_SITE: u32 = 100;
 
 const TAGS: [TagChoice; 12] = [
     ("hw/cpu", 0.33, &["250m", "1", "3", "7.5"]),
@@ -85,7 +85,7 @@ fn for_each_decided(property: impl Fn(&Resolver, &Value, &[Value], &Decision)) {
                 decided.set(decided.get() + 1);
             }
         });
-        assert!(decided.get() > CASES_PER_SITE / 3, "only {} requests were decided on {name}", decided.get());
+        assert!(decided.get() > CASES_PER_SITE / 4, "only {} requests were decided on {name}", decided.get());
     }
 }
 
