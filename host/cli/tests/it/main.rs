@@ -7,6 +7,7 @@ mod resolve;
 mod rollout;
 mod schema;
 mod site;
+mod snapshots;
 mod terminal;
 
 use std::io::Write;
