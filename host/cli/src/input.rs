@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, json};
-use tagfit::{Document, Options, Request, Resolver, Scope, Target};
+use tagfit::internal::{Call, Steps};
+use tagfit::{Document, Request, Resolver, Target};
 
 pub const USUAL_SITE: &str = "tagfit.toml";
 
@@ -69,12 +70,9 @@ impl RequestArgs {
         self.request.as_deref().is_some_and(is_standard_input)
     }
 
-    pub fn options(&self) -> Options {
-        let mut options = Options::default().record(!self.no_record);
-        if let Some(target) = self.target {
-            options = options.target(target);
-        }
-        options
+    /// The call for the whole run.
+    pub fn call(&self) -> Call {
+        Call { target: self.target.map(|target| target.to_string()), record: !self.no_record, ..Call::default() }
     }
 }
 
@@ -93,13 +91,9 @@ pub struct ScopeArgs {
 }
 
 impl ScopeArgs {
-    pub fn scope(&self) -> Scope {
-        match self.step.clone() {
-            Some(name) if self.external => Scope::External(name),
-            Some(name) => Scope::Step(name),
-            None if self.worker => Scope::Worker,
-            None => Scope::Run,
-        }
+    /// The same call, for the container that these flags name.
+    pub fn narrow(self, call: Call) -> Call {
+        Call { step: self.step.map(Steps::One), external: self.external, worker: self.worker, ..call }
     }
 }
 

@@ -12,51 +12,39 @@
 //! ```
 
 mod apply;
-mod catalog;
-mod check;
-mod decision;
-mod diff;
-mod document;
-mod error;
-mod explain;
-mod file;
-mod graph;
-mod group;
-pub mod harness;
-mod job;
-mod json;
-mod names;
-mod options;
+mod input;
+mod model;
+mod pipeline;
 mod place;
-mod quantity;
+mod policy;
 mod record;
-mod render;
-mod request;
 mod resolver;
-mod review;
-#[path = "../embedded/rules.rs"]
-mod rules;
-mod sandbox;
-mod scalar;
 mod site;
-mod text;
-mod workers;
+mod target;
+mod tools;
 
 pub use apply::Applied;
-pub use catalog::{Catalog, InstanceType, Model};
-pub use decision::{Accelerator, Container, Decision, PassedOver, Reason, Spec, Stats, Warning};
-pub use document::Document;
-pub use error::{Error, ErrorKind};
-pub use options::{Options, Scope, Target};
-pub use request::Request;
+pub use input::document::Document;
+pub use input::request::Request;
+pub use model::catalog::{Catalog, InstanceType, Model};
+pub use model::decision::{Accelerator, Container, Decision, PassedOver, Reason, Spec, Stats, Warning};
+pub use model::error::{Error, ErrorKind};
+pub use model::options::{Options, Scope, Target};
+pub use policy::PolicyInfo;
 pub use resolver::Resolver;
-pub use sandbox::PolicyInfo;
-pub use workers::{WorkerGroup, Workers};
+pub use tools::harness;
+pub use tools::watch::WatchedResolver;
+pub use tools::workers::{WorkerGroup, Workers};
 
-/// For the `tagfit` command alone, which pins this crate's exact version. It is no part of the interface.
+/// For the `tagfit` command and the Python package, which pin this crate's exact version. It is no part of the interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::diff::{Change, Diff, FieldChange, Kind, Size, Summary, Totals};
-    pub use crate::sandbox::inspect;
-    pub use crate::site::site_from_nodes;
+    pub use crate::input::call::{Call, Steps};
+    pub use crate::model::devices::WHOLE_DEVICES;
+    pub use crate::policy::inspect;
+    pub use crate::site::site_schema;
+    pub use crate::target::ecs::{launches_on_fargate, merge_dagster_tags};
+    pub use crate::tools::diff::{Change, Diff, FieldChange, Kind, Size, Summary, Totals};
+    pub use crate::tools::init::{example_site, site_from_machines};
+    pub use crate::tools::run_tags::dagster_run_tags;
 }

@@ -1,14 +1,18 @@
 //! `tagfit._native`: answers as JSON text, with the GIL released. The Python package gives it its shape.
 
+mod fork;
 mod plain;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tagfit::{Document, Error, ErrorKind, Options, Scope};
+use tagfit::internal::{self, Call};
+use tagfit::{Document, Error, ErrorKind};
 
 pyo3::create_exception!(_native, Failure, PyException, "Its arguments are the kind of error, and the error as JSON.");
 
@@ -16,23 +20,10 @@ pyo3::create_exception!(_native, Failure, PyException, "Its arguments are the ki
 struct Resolver(tagfit::Resolver);
 
 #[pyclass(frozen)]
+struct WatchedResolver(tagfit::WatchedResolver);
+
+#[pyclass(frozen)]
 struct Request(tagfit::Request);
-
-#[derive(FromPyObject)]
-struct Call {
-    target: Option<String>,
-    step: Option<Steps>,
-    external: bool,
-    worker: bool,
-    container: Option<String>,
-    record: bool,
-}
-
-#[derive(FromPyObject)]
-enum Steps {
-    One(String),
-    Several(Vec<String>),
-}
 
 #[pymethods]
 impl Resolver {
@@ -41,52 +32,60 @@ impl Resolver {
         released(py, || site.map_or_else(tagfit::Resolver::new, tagfit::Resolver::from_path)).map(Self)
     }
 
-    fn policy_files(&self) -> Vec<PathBuf> {
-        self.0.policy_files().map(Into::into).collect()
-    }
-
     fn model_name(&self, py: Python, name: &str) -> PyResult<String> {
         released(py, || Ok(self.0.catalog().model(name)?.name.clone()))
     }
 
-    fn workers(&self, py: Python, request: &Request, call: Call) -> PyResult<String> {
+    fn workers(&self, py: Python, request: &Request, call: &Bound<PyAny>) -> PyResult<String> {
+        let call: Call = read(call)?;
         released(py, || Ok(json!(self.0.workers(&request.0, &call.options()?)?).to_string()))
     }
 
-    /// The decision, and its table of reasons.
-    fn resolve(&self, py: Python, request: &Request, call: Call) -> PyResult<(String, String)> {
+    fn resolve(&self, py: Python, request: &Request, call: &Bound<PyAny>) -> PyResult<String> {
+        let call: Call = read(call)?;
+        released(py, || Ok(json!(self.0.resolve_with(&request.0, &call.options()?)?).to_string()))
+    }
+
+    /// The document, the decisions and the warnings, and the last two as text for a person.
+    fn apply(&self, py: Python, request: &Request, document: &str, call: &Bound<PyAny>) -> PyResult<String> {
+        let call: Call = read(call)?;
         released(py, || {
-            let decision = self.0.resolve_with(&request.0, &call.options()?)?;
-            Ok((json!(decision).to_string(), decision.to_string()))
+            let applied = self.0.apply(&request.0, &call.options()?, &document.parse::<Document>()?)?;
+            let mut lines = Vec::new();
+            for decision in &applied.decisions {
+                // The warnings follow once, with those of `apply` itself.
+                let mut table = decision.clone();
+                table.warnings.clear();
+                lines.push(table.to_string());
+            }
+            lines.extend(applied.warnings.iter().map(ToString::to_string));
+            let (document, text) = (applied.document.into_value(), lines.join("\n"));
+            Ok(json!({"document": document, "decisions": applied.decisions, "warnings": applied.warnings, "text": text}).to_string())
         })
     }
 
-    /// The document with the decisions and the warnings, and the tables of reasons.
-    fn apply(&self, py: Python, request: &Request, document: &str, call: Call) -> PyResult<(String, String)> {
-        released(py, || {
-            let mut applied = self.0.apply(&request.0, &call.options()?, &document.parse::<Document>()?)?;
-            let mut answer = json!({"decisions": applied.decisions, "warnings": applied.warnings});
-            answer.as_object_mut().map(|fields| fields.insert("document".into(), applied.document.into_value()));
-            applied.decisions.iter_mut().for_each(|decision| decision.warnings.clear());
-            let tables = applied.decisions.iter().map(ToString::to_string);
-            let lines: Vec<_> = tables.chain(applied.warnings.iter().map(ToString::to_string)).collect();
-            Ok((answer.to_string(), lines.join("\n")))
-        })
+    fn dagster_run_tags(
+        &self,
+        py: Python,
+        request: &Request,
+        call: &Bound<PyAny>,
+    ) -> PyResult<BTreeMap<String, String>> {
+        let call: Call = read(call)?;
+        released(py, || internal::dagster_run_tags(&self.0, &request.0, &call.options()?))
     }
 }
 
-impl Call {
-    fn options(self) -> Result<Options, Error> {
-        let scope = match self.step {
-            Some(Steps::One(name)) if self.external => Scope::External(name),
-            Some(Steps::One(name)) => Scope::Step(name),
-            Some(Steps::Several(names)) => Scope::Steps(names),
-            None if self.worker => Scope::Worker,
-            None => Scope::Run,
-        };
-        let options =
-            self.container.into_iter().fold(Options::default().scope(scope).record(self.record), Options::container);
-        Ok(self.target.map(|name| name.parse()).transpose()?.into_iter().fold(options, Options::target))
+#[pymethods]
+impl WatchedResolver {
+    #[new]
+    fn new(py: Python, site: PathBuf) -> PyResult<Self> {
+        released(py, || tagfit::WatchedResolver::new(site)).map(Self)
+    }
+
+    /// The resolver that serves, and the `Failure` of an edit that could not be loaded.
+    fn current(&self, py: Python) -> PyResult<(Resolver, Option<PyErr>)> {
+        let (resolver, problem) = released(py, || Ok(self.0.current()))?;
+        Ok((Resolver(resolver), problem.map(failure)))
     }
 }
 
@@ -106,6 +105,15 @@ impl Request {
     }
 }
 
+/// Reads data that the package itself has put together.
+fn read<T: DeserializeOwned>(value: &Bound<PyAny>) -> PyResult<T> {
+    plain::read(value).ok_or_else(|| PyValueError::new_err(format!("a value in {value} has the wrong type")))
+}
+
+fn parse(text: &str) -> PyResult<Value> {
+    serde_json::from_str(text).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
 /// Works on a stack that is large enough, whatever the thread's is.
 fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(1536 << 10, 8 << 20, work)
@@ -113,14 +121,29 @@ fn with_stack<T>(work: impl FnOnce() -> T) -> T {
 
 /// Works without the GIL.
 fn released<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
-    py.detach(|| with_stack(work)).map_err(|error| {
-        let kind = match error.kind() {
-            ErrorKind::Refused => "refused",
-            ErrorKind::Fault => "fault",
-            _ => "input",
-        };
-        Failure::new_err((kind, json!(error).to_string()))
-    })
+    py.detach(|| fork::between_forks(|| with_stack(work))).map_err(failure)
+}
+
+fn failure(error: Error) -> PyErr {
+    let kind = match error.kind() {
+        ErrorKind::Refused => "refused",
+        ErrorKind::Fault => "fault",
+        _ => "input",
+    };
+    Failure::new_err((kind, json!(error).to_string()))
+}
+
+/// RunTask arguments, as JSON, with Dagster's `ecs/*` JSON tags merged in.
+#[pyfunction]
+fn merge_dagster_tags(py: Python, call: &str, tags: BTreeMap<String, String>, container: &str) -> PyResult<String> {
+    let call = parse(call)?;
+    released(py, || Ok(internal::merge_dagster_tags(call, &tags, container)?.to_string()))
+}
+
+/// Whether RunTask arguments, as JSON, launch on Fargate, if they say where they launch.
+#[pyfunction]
+fn launches_on_fargate(call: &str) -> PyResult<Option<bool>> {
+    Ok(internal::launches_on_fargate(&parse(call)?))
 }
 
 #[pyfunction]
@@ -130,9 +153,14 @@ fn main(py: Python, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    fork::register(module)?;
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("DEVICE_RESOURCES", BTreeMap::from(internal::WHOLE_DEVICES))?;
     module.add("Failure", module.py().get_type::<Failure>())?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
+    module.add_function(wrap_pyfunction!(merge_dagster_tags, module)?)?;
+    module.add_function(wrap_pyfunction!(launches_on_fargate, module)?)?;
     module.add_class::<Request>()?;
+    module.add_class::<WatchedResolver>()?;
     module.add_class::<Resolver>()
 }

@@ -1,4 +1,4 @@
-import datetime
+import functools
 import json
 import logging
 import os
@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import _fork, _native
-from ._errors import InputError, PolicyError, RefusedError
+from . import _json, _native
+from ._errors import InputError, PolicyError, RefusedError, TagfitError
 
 Json = dict[str, Any]
 SitePath = str | os.PathLike[str] | None
@@ -28,9 +28,13 @@ class Call:
     container: str | None = None
     record: bool = True
 
-    def __post_init__(self) -> None:
-        if (self.external and not isinstance(self.step, str)) or (self.worker and self.step is not None):
-            raise InputError("bad-call", "`external` needs `step`, and `worker` goes with neither")
+    def fields(self) -> Json:
+        """As the native module reads them."""
+        step = self.step if self.step is None or isinstance(self.step, str) else list(self.step)
+        flags = {"external": bool(self.external), "worker": bool(self.worker), "record": bool(self.record)}
+        names = {"target": self.target, "step": step, "container": self.container}
+        # The round trip turns a subclass of `str`, such as an enum's member, into plain text.
+        return {**json.loads(json.dumps(names)), **flags}
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,22 @@ class Applied:
 class Resolver:
     """A site and its compiled policies. Load it once, and share it between threads."""
 
-    def __init__(self, site: SitePath = None) -> None:
-        """Loads a site file. With none, there is the default policy alone, with no pools and no limits."""
-        self._site = None if site is None else os.path.abspath(site)
-        with _calling():
-            self._native = _native.Resolver(None if site is None else os.fspath(site))
+    def __init__(self, site: SitePath = None, *, watch: bool = False) -> None:
+        """Loads a site file. With none, there is the default policy alone, with no pools and no limits.
 
-    def __reduce__(self) -> tuple[type["Resolver"], tuple[str | None]]:
-        return type(self), (self._site,)
+        With `watch`, each call first picks up an edited site or policy. If the edit is empty, half written or broken,
+        the last good site still serves, and the logger `tagfit` says why.
+        """
+        self._site, self._watch = None if site is None else os.path.abspath(site), watch
+        self._native: _native.Resolver | _native.WatchedResolver
+        with _calling():
+            if watch and self._site:
+                self._native = _native.WatchedResolver(self._site)
+            else:
+                self._native = _native.Resolver(None if site is None else os.fspath(site))
+
+    def __reduce__(self) -> tuple[Any, tuple[str | None]]:
+        return functools.partial(type(self), watch=True) if self._watch else type(self), (self._site,)
 
     def resolve(
         self,
@@ -68,7 +80,7 @@ class Resolver:
         """Returns what `tagfit resolve --json` prints. The keywords are as that command's flags."""
         read, call = _read(request), Call(target, step, external, worker, container, record)
         with _calling():
-            decision: Json = json.loads(self._native.resolve(read, call)[0])
+            decision: Json = json.loads(self._serving().resolve(read, call.fields()))
         return decision
 
     def apply(
@@ -98,52 +110,68 @@ class Resolver:
         record: bool = True,
     ) -> dict[str, Any]:
         """Returns what `tagfit workers --json` prints. For one group's document, `apply` with its `steps` as `step`."""
-        read = _read(request)
+        read, call = _read(request), Call(target, container=container, record=record)
         with _calling():
-            workers: Json = json.loads(self._native.workers(read, Call(target, container=container, record=record)))
+            workers: Json = json.loads(self._serving().workers(read, call.fields()))
         return workers
+
+    def _frozen(self) -> tuple["Resolver", TagfitError | None]:
+        """A resolver that keeps the site as it is now, for one launch, and why an edit to it could not be loaded."""
+        if isinstance(self._native, _native.Resolver):
+            return self, None
+        frozen = object.__new__(Resolver)
+        frozen._site, frozen._watch = self._site, False
+        frozen._native, failure = self._native.current()
+        return frozen, None if failure is None else _error(failure)
+
+    def _serving(self) -> _native.Resolver:
+        frozen, problem = self._frozen()
+        if problem:
+            _log.warning("the edited site cannot be loaded, so the last good one serves: %s", problem)
+        assert isinstance(frozen._native, _native.Resolver)
+        return frozen._native
 
     def _model_name(self, name: str) -> str:
         with _calling():
-            return self._native.model_name(name)
+            return self._serving().model_name(name)
 
     def _apply(self, request: Mapping[str, Any], document: Mapping[str, Any], call: Call) -> Applied:
-        read, dumped = _read(request), _dump(document, "document")
+        read, sent = _read(request), _json.dump(document, "document")
         with _calling():
-            answer, text = self._native.apply(read, dumped, call)
-        return Applied(**json.loads(answer), text=text)
+            answer = json.loads(self._serving().apply(read, sent, call.fields()))
+        answer["document"] = _json.restore(answer["document"], json.loads(sent), document)
+        return Applied(**answer)
+
+    def _dagster_run_tags(self, request: Mapping[str, Any], call: Call) -> dict[str, str]:
+        read = _read(request)
+        with _calling():
+            return self._serving().dagster_run_tags(read, call.fields())
+
+
+def merge_dagster_tags(call: Json, tags: Mapping[str, str], container: str) -> Json:
+    """RunTask arguments with Dagster's `ecs/*` JSON tags merged in, and its own command and variables kept."""
+    ecs_tags = {key: value for key, value in tags.items() if key.startswith("ecs/")}
+    with _calling():
+        merged: Json = json.loads(_native.merge_dagster_tags(_json.dump(call, "document"), ecs_tags, container))
+    return merged
 
 
 @contextmanager
 def _calling() -> Iterator[None]:
     try:
-        with _fork.held_off():
-            yield
+        yield
     except _native.Failure as failure:
-        kind, fields = failure.args
-        raise _ERRORS[kind](**json.loads(fields)) from None
+        raise _error(failure) from None
+
+
+def _error(failure: _native.Failure) -> TagfitError:
+    kind, fields = failure.args
+    return _ERRORS[kind](**json.loads(fields))
 
 
 def _read(request: Mapping[str, Any]) -> _native.Request:
     if read := _native.Request.from_plain(request):
         return read
-    text = _dump(request, "request")
+    text = _json.dump(request, "request")
     with _calling():
         return _native.Request.from_json(text)
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    raise TypeError(f"it holds a {type(value).__name__}")
-
-
-def _dump(value: Mapping[str, Any], what: str) -> str:
-    if not isinstance(value, Mapping):
-        raise InputError(f"bad-{what}", f"the {what} is a {type(value).__name__}, not a dict")
-    try:
-        return json.dumps(value, default=_plain, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"bad-{what}", f"the {what} is not plain data: {error}") from None

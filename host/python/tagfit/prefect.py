@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from prefect.utilities.templating import apply_values
 
+from . import _native
 from ._errors import InputError, RefusedError
 from ._resolver import Json, Resolver, SitePath
 
@@ -23,13 +24,10 @@ _MAIN_OVERRIDE = (_CALL, "overrides", "containerOverrides", 0)
 _POD = ("job_manifest", "spec", "template", "spec")
 _MAIN_CONTAINER = (*_POD, "containers", 0)
 _RESOURCES = (*_MAIN_CONTAINER, "resources")
+_DEVICE_VARIABLES = {"nvidia": "nvidia_gpus", "amd": "amd_gpus", "intel": "gaudis", "aws": "neurons", "google": "tpus"}
 _LIMITS = {
     "disk_limit": "ephemeral-storage",
-    "nvidia_gpus": "nvidia.com/gpu",
-    "amd_gpus": "amd.com/gpu",
-    "gaudis": "habana.ai/gaudi",
-    "neurons": "aws.amazon.com/neuron",
-    "tpus": "google.com/tpu",
+    **{name: _native.DEVICE_RESOURCES[vendor] for vendor, name in _DEVICE_VARIABLES.items()},
 }
 # What takes a template's own value away. Prefect would send None on as a null.
 _EMPTY: Json = {"array": [], "object": {}, "string": "0"}
@@ -193,7 +191,7 @@ def _fit_task(apply: Callable[[Json, str], Json], filled: Json) -> Json | None:
             "needs-definition", "Prefect gives the main container the whole task, and others need a part"
         )
     strategy = [{"base": 0, **entry} for entry in call.get("capacityProviderStrategy", [])]
-    on_fargate = any(entry["capacityProvider"].startswith("FARGATE") for entry in strategy)
+    on_fargate = _native.launches_on_fargate(json.dumps(call))
     return {
         "cpu": int(call["overrides"]["cpu"]),
         "memory": int(call["overrides"]["memory"]),

@@ -3,9 +3,9 @@
 use tagfit_policy::{Accelerator, Model, Reason, Refusal, Warning, host};
 
 use crate::Conflict;
+use crate::devices::Slice;
 use crate::need::{Gpu, Source, Sourced, Stated, WHOLE, conflict, keep_max, require_same};
 use crate::partition::{self, NONE};
-use crate::rules::Slice;
 
 /// The accelerator, with its reasons and warnings.
 pub struct Merged {

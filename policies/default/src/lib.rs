@@ -2,6 +2,7 @@
 
 mod accelerator;
 mod decide;
+mod devices;
 #[cfg(target_family = "wasm")]
 mod heap;
 mod need;
@@ -9,7 +10,7 @@ mod overlap;
 mod partition;
 mod pin;
 mod read;
-mod rules;
+mod selectors;
 mod size;
 mod step;
 

@@ -124,5 +124,5 @@ fn one_of(key: &str, values: Vec<String>) -> Requirement {
 
 /// Whether some node can meet all these rules about one label.
 fn can_hold<'a>(rules: impl Iterator<Item = &'a Requirement> + Clone) -> bool {
-    crate::rules::can_hold(rules.map(|rule| (rule.operator.as_str(), rule.values.as_slice())))
+    crate::selectors::can_hold(rules.map(|rule| (rule.operator.as_str(), rule.values.as_slice())))
 }

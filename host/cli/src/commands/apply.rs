@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use tagfit::internal::Call;
 
 use crate::input::{self, RequestArgs, ScopeArgs, SiteArgs};
 use crate::output;
@@ -37,10 +38,7 @@ impl Args {
             bail!("the request and the document cannot both come from standard input");
         }
         let (request, document) = (self.request.load()?, input::document(&self.to)?);
-        let mut options = self.request.options().scope(self.scope.scope());
-        if let Some(name) = self.container {
-            options = options.container(name);
-        }
+        let options = Call { container: self.container, ..self.scope.narrow(self.request.call()) }.options()?;
         let applied = self.site.load()?.apply(&request, &options, &document)?;
         for mut decision in applied.decisions {
             for line in &decision.log {

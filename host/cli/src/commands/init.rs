@@ -2,7 +2,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use tagfit::Target;
+use tagfit::{Target, internal};
 
 use crate::input::{self, USUAL_SITE};
 use crate::output;
@@ -26,12 +26,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let start = format!("version = 1\ntarget = \"{}\"\n\n", self.target);
-        let pools = match (&self.from_nodes, self.target) {
-            (Some(nodes), Target::Kubernetes) => tagfit::internal::site_from_nodes(&input::document(nodes)?)?,
-            (Some(_), _) => bail!("`--from-nodes` is for the target `kubernetes`"),
-            (None, Target::Ecs) => start + include_str!("init/ecs.toml"),
-            (None, _) => start + include_str!("init/kubernetes.toml"),
+        let pools = match &self.from_nodes {
+            Some(nodes) => internal::site_from_machines(self.target, &input::document(nodes)?)?,
+            None => internal::example_site(self.target),
         };
         let text = format!(
             "# The tagfit site file. `tagfit check` validates it.\n{pools}\n{}",

@@ -29,7 +29,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let request = self.request.load()?;
-        let decision = self.site.load()?.resolve_with(&request, &self.request.options().scope(self.scope.scope()))?;
+        let options = self.scope.narrow(self.request.call()).options()?;
+        let decision = self.site.load()?.resolve_with(&request, &options)?;
         let Stats { time, groups, fuel, fuel_budget, memory_bytes, memory_budget_bytes, .. } = decision.stats;
         if self.json {
             let mut value = json!(decision);

@@ -12,6 +12,6 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        output::print_exactly(include_str!("schema/site.json").trim_end()).map(|()| 0)
+        output::print_json(&tagfit::internal::site_schema()).map(|()| 0)
     }
 }

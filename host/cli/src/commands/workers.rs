@@ -26,7 +26,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let (request, options, resolver) = (self.request.load()?, self.request.options(), self.site.load()?);
+        let (request, options, resolver) = (self.request.load()?, self.request.call().options()?, self.site.load()?);
         if let Some(path) = self.to {
             let applied = resolver.dask_worker_groups(&request, &options, &input::document(&path)?)?;
             for warning in &applied.warnings {

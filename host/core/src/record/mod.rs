@@ -1,6 +1,7 @@
 //! The decision record: one JSON line for each decision, with all that is needed to make it again.
 
 mod append;
+mod document;
 mod redact;
 
 use std::time::SystemTime;
@@ -8,13 +9,18 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::{Error, Result};
-use crate::file::Version;
-use crate::group::Reads;
-use crate::job::Surroundings;
-use crate::scalar::{self, Scalar, words};
-use crate::site::Recording;
-use crate::{Decision, Options, Request, Resolver, Scope, Target};
+use self::document::RecordedDocument;
+use crate::input::file::Version;
+use crate::input::request::Request;
+use crate::input::scalar::{self, Scalar};
+use crate::model::decision::Decision;
+use crate::model::error::{Error, Result};
+use crate::model::facts::DocumentFacts;
+use crate::model::options::{Options, Scope, Target};
+use crate::model::string_enum::string_enum;
+use crate::policy::Chain;
+use crate::policy::group::Reads;
+use crate::site::Site;
 
 /// One line. `docs/rollout.md` gives the format. A field that it does not know is a later tagfit's, and is passed over.
 #[derive(Deserialize, Serialize)]
@@ -36,7 +42,7 @@ pub(crate) struct Record {
     container: Option<String>,
     pub request: Request,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub document: Option<Surroundings>,
+    document: Option<RecordedDocument>,
     #[serde(default, deserialize_with = "scalar::or_default")]
     pub kept: Vec<String>,
     #[serde(default, deserialize_with = "scalar::or_default", skip_serializing_if = "Vec::is_empty")]
@@ -46,7 +52,7 @@ pub(crate) struct Record {
     pub result: Value,
 }
 
-words! {
+string_enum! {
     /// A [`Scope`] without its steps.
     pub(crate) enum Kind as "a scope" {
         Run = "run",
@@ -57,30 +63,30 @@ words! {
     }
 }
 
-/// Adds a line for this outcome. The error says why there is none.
+/// Adds a line for this outcome, if the site keeps a record. The error says why there is none.
 pub(crate) fn write(
-    settings: &Recording,
-    resolver: &Resolver,
+    site: &Site,
+    chain: &Chain,
     request: &Request,
     options: &Options,
-    document: Option<Surroundings>,
+    document: Option<&DocumentFacts>,
     outcome: Result<&Decision, &Error>,
 ) -> Result<(), String> {
-    let kept = Reads::clone(&resolver.reads).with(settings.keep.iter().map(|key| key.0.as_str()));
+    let Some(settings) = &site.record else { return Ok(()) };
+    let kept = Reads::clone(&chain.reads).with(settings.keep.iter().map(|key| key.0.as_str()));
     let (request, masked) = redact::request(request, &kept, &Reads::of(settings.mask.iter().map(|key| key.0.as_str())));
     let mut result = result(outcome);
     if !masked.is_empty() {
         redact::result(&mut result);
     }
-    let policies = resolver
-        .policies()
-        .map(|policy| json!({"name": policy.name, "version": policy.version, "sha256": policy.sha256}));
+    let policies =
+        chain.policies().map(|policy| json!({"name": policy.name, "version": policy.version, "sha256": policy.sha256}));
     let record = Record {
         version: Version,
         time: Scalar(
             humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string().into(),
         ),
-        target: options.target.unwrap_or(resolver.target()),
+        target: options.target.unwrap_or(site.target),
         target_from_site: options.target.is_none(),
         scope: match options.scope {
             Scope::Run => Kind::Run,
@@ -92,7 +98,7 @@ pub(crate) fn write(
         steps: options.scope.steps().unwrap_or_default().to_vec(),
         container: options.container.clone(),
         request,
-        document,
+        document: document.map(Into::into),
         kept: kept.patterns().collect(),
         masked,
         policies: policies.collect(),
@@ -111,6 +117,11 @@ pub(crate) fn result(outcome: Result<&Decision, &Error>) -> Value {
 }
 
 impl Record {
+    /// What the document said, if the decision was applied to one.
+    pub fn document(&self) -> Option<DocumentFacts> {
+        self.document.as_ref().map(Into::into)
+    }
+
     /// The options that make the decision again, and record nothing.
     pub fn options(&self) -> Result<Options, String> {
         let scope = match (self.scope, self.steps.as_slice()) {
@@ -121,7 +132,7 @@ impl Record {
             (Kind::Steps, names) => Scope::Steps(names.to_vec()),
             (kind, names) => return Err(format!("the scope `{kind}` cannot have {} `steps`", names.len())),
         };
-        let target = (!self.target_from_site).then_some(self.target);
+        let target = if self.target_from_site { None } else { Some(self.target) };
         Ok(Options { target, scope, container: self.container.clone(), unrecorded: true })
     }
 }

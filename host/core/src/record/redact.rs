@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::group::Reads;
-use crate::request::{Request, Tags};
+use crate::input::request::{Request, Tags};
+use crate::policy::group::Reads;
 
 /// The request with only the kept tags that are not masked, and the keys that were masked.
 pub(super) fn request(request: &Request, kept: &Reads, mask: &Reads) -> (Request, Vec<String>) {

@@ -13,5 +13,6 @@ mod input;
 mod loading;
 mod placement;
 mod properties;
+mod structure;
 mod support;
 mod workers;

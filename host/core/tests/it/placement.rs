@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use tagfit::Document;
-use tagfit::internal::site_from_nodes;
+use tagfit::internal::site_from_machines;
 
 use crate::support::{resolve, root, site, tagged};
 
@@ -44,7 +44,9 @@ fn nodes_become_pools() {
         node("win", "28Gi", 0, json!({"kubernetes.io/os": "windows"}), json!(null)),
         node("odd", "28Gi", 1, json!({"nvidia.com/gpu.product": "Unheard-Of"}), json!(null)),
     ];
-    let text = site_from_nodes(&Document::from_value(json!({"kind": "List", "items": nodes}))).unwrap();
+    let text =
+        site_from_machines(tagfit::Target::Kubernetes, &Document::from_value(json!({"kind": "List", "items": nodes})))
+            .unwrap();
     assert!(text.contains("# Node odd is left out") && text.contains("memory = \"28319Mi\""), "{text}");
     let resolver = site(&text);
     assert_eq!(resolver.pools().collect::<Vec<_>>(), ["cpu", "cheap", "mig"]);

@@ -9,9 +9,19 @@ from dagster_aws import ecs as stock
 from dagster_aws.ecs.container_context import EcsContainerContext
 
 from .. import _task_definitions
-from .._resolver import Json
-from . import _ecs_tags, _executor, _request
+from .._resolver import Json, merge_dagster_tags
+from . import _executor, _request
 from ._fitting import FIELDS, Fitting, Settings
+
+# The stock launcher is kept from reading these, since tagfit does.
+_HARDWARE_TAGS = (
+    "ecs/cpu",
+    "ecs/memory",
+    "ecs/ephemeral_storage",
+    "ecs/task_overrides",
+    "ecs/container_overrides",
+    "ecs/run_task_kwargs",
+)
 
 
 def _through(fitting: Fitting, owner: Any, tags: Mapping[str, str] | None, container: str) -> Callable[..., Any]:
@@ -21,7 +31,7 @@ def _through(fitting: Fitting, owner: Any, tags: Mapping[str, str] | None, conta
     def run_task(**call: Any) -> Any:
         # Dagster calls again when ECS has no capacity.
         if not fitted:
-            call = _ecs_tags.merge(call, tags, container) if tags is not None else call
+            call = merge_dagster_tags(call, tags, container) if tags is not None else call
             fitted.append(fitting.fit(call, functools.partial(_task_definitions.fit, owner.ecs, call), container))
         return owner._run_task(**fitted[0])
 
@@ -55,7 +65,7 @@ class EcsRunLauncher(stock.EcsRunLauncher[Any]):
         if not fitting.changes:
             return launcher, context
         launcher.build_ecs_tags_for_run_task = lambda _, where: self.build_ecs_tags_for_run_task(run, where)
-        kept = {key: value for key, value in run.tags.items() if key not in _ecs_tags.SIZES + _ecs_tags.JSON_TAGS}
+        kept = {key: value for key, value in run.tags.items() if key not in _HARDWARE_TAGS}
         return launcher, context._replace(dagster_run=run.with_tags(kept))
 
 

@@ -84,7 +84,7 @@ class Fitting:
     def _start(self, gather: Callable[[], tuple[Json, Call]]) -> "Fitting":
         self._wanted = False
         try:
-            self._resolver, problem = _watch.current(self._settings.path())
+            self._resolver, problem = _watch.serving(self._settings.path())._frozen()
             if problem:
                 self._report(f"The edited site cannot be loaded, so the last good one still serves: {problem}")
             self._request, self._call = gather()

@@ -1,6 +1,5 @@
 """Helpers that run in user code, for where the launcher cannot be changed and for Pipes."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,9 +17,9 @@ from dagster import (
 )
 
 from .. import _watch
-from .._errors import InputError, RefusedError
+from .._errors import InputError
 from .._resolver import Call, Json, SitePath
-from . import _ecs_tags, _from_job, _history, _request
+from . import _from_job, _history, _request
 
 _Context = OpExecutionContext | AssetExecutionContext | AssetCheckExecutionContext
 _PIPES_CONTAINER = "dagster-pipes-execution"
@@ -41,35 +40,9 @@ def run_tags(
     `baseline` is the launcher's own size. If nothing asks for hardware, there are none.
     """
     job = _job(work, selection)
-    request, resolver = {**_from_job.request(job, tags), "baseline": baseline}, _watch.serving(site)
-    worker = _request.is_step_executor(job.executor_def.name)
-    decision = resolver.resolve(request, target=target, worker=worker)
-    if decision.get("untouched"):
-        return {}
-    if decision["spec"].get("containers") or decision.get("kubernetes", {}).get("objects"):
-        message = "run tags cannot size side containers, or create a claim template"
-        raise RefusedError("needs-launcher", message, "use tagfit's launcher")
-    definition = decision.get("ecs", {}).get("task_definition", {})
-    if "sharedMemorySize" in json.dumps(definition) or (
-        decision["spec"].get("arch") == "arm64" and _may_be_fargate(decision)
-    ):
-        message = "run tags cannot ask ECS for shared memory, or Fargate for arm64"
-        raise RefusedError("needs-launcher", message, "set it in the launcher's task definition, and remove the tag")
-    own = request["run"]["tags"]
-    if decision["target"] == "ecs":
-        main = decision["ecs"]["run_task"]["overrides"]["containerOverrides"][0]["name"]
-        call = _ecs_tags.merge({"overrides": {}}, own, main)
-        return _as_ecs_tags(resolver.apply(request, call, worker=worker, container=main, record=False), main)
-    if decision["target"] == "kubernetes":
-        return _as_k8s_tags(decision["kubernetes"]["pod_spec"], own)
-    raise InputError("bad-call", f"Dagster has no launcher for the target {decision['target']}")
-
-
-def _may_be_fargate(decision: Json) -> bool:
-    call = decision.get("ecs", {}).get("run_task")
-    return bool(call) and "FARGATE" in json.dumps(
-        call.get("launchType") or call.get("capacityProviderStrategy") or call.get("placementConstraints") or "FARGATE"
-    )
+    request = {**_from_job.request(job, tags), "baseline": baseline}
+    call = Call(target, worker=_request.is_step_executor(job.executor_def.name))
+    return _watch.serving(site)._dagster_run_tags(request, call)
 
 
 def _job(work: JobDefinition | Definitions, selection: Any) -> JobDefinition:
@@ -97,35 +70,6 @@ def _selection(part: Any) -> AssetSelection:
     if isinstance(part, AssetsDefinition | AssetKey | AssetSpec):
         return AssetSelection.assets(part.key if isinstance(part, AssetSpec) else part)
     return AssetSelection.from_coercible(part)
-
-
-def _as_ecs_tags(call: Json, main: str) -> dict[str, str]:
-    task = call.pop("overrides")
-    own = next(each for each in task.pop("containerOverrides") if each["name"] == main)
-    tags = {"ecs/cpu": task.pop("cpu"), "ecs/memory": task.pop("memory")}
-    if storage := task.pop("ephemeralStorage", None):
-        tags["ecs/ephemeral_storage"] = str(storage["sizeInGiB"])
-    if "launchType" in call:
-        # A strategy in the launcher's config would otherwise win.
-        call["capacityProviderStrategy"] = []
-    own = {key: value for key, value in own.items() if key not in ("name", "cpu", "memory")}
-    parts = zip(_ecs_tags.JSON_TAGS, (task, own, call), strict=True)
-    return tags | {key: json.dumps(value) for key, value in parts if value}
-
-
-def _as_k8s_tags(pod: Json, tags: Mapping[str, str]) -> dict[str, str]:
-    config = json.loads(tags.get("dagster-k8s/config") or "{}")
-    (container,) = pod.pop("containers")
-    del container["name"]
-    for part, fields in (("container_config", container), ("pod_spec_config", pod)):
-        for key, value in fields.items():
-            held = config.setdefault(part, {})
-            name = "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in key)
-            old = held.pop(name, None) or held.pop(key, None) or []
-            held[name] = [*(item for item in old if item not in value), *value] if isinstance(value, list) else value
-    # The older tag would replace these resources.
-    older = {"dagster-k8s/resource_requirements": json.dumps(container["resources"])}
-    return {"dagster-k8s/config": json.dumps(config), **(older if older.keys() & tags.keys() else {})}
 
 
 def pipes_run_task_params(

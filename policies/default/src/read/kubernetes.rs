@@ -5,16 +5,9 @@ use tagfit_policy::{ExtendedResource, Placement, Refusal, Requirement, Tag, Tole
 
 use super::json::{Node, camel, parse};
 use super::{Reader, count, quantity};
+use crate::devices::{is_device, vendor_of};
 use crate::need::{Need, Source, Sourced, keep_max, require_same};
 use crate::pin::REQUIRED;
-
-const VENDORS: [(&str, &str); 5] = [
-    ("nvidia.com/gpu", "nvidia"),
-    ("amd.com/gpu", "amd"),
-    ("habana.ai/gaudi", "intel"),
-    ("aws.amazon.com/neuron", "aws"),
-    ("google.com/tpu", "google"),
-];
 
 pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>, reader: &Reader) -> Result<(), Refusal> {
     let mut pin = Placement::default();
@@ -49,13 +42,6 @@ pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>, rea
         need.has_requests = true;
     }
     Ok(())
-}
-
-/// Whether a resource is a slice, share or core of some vendor's accelerator.
-fn is_device(resource: &str) -> bool {
-    ["nvidia.com/mig-", "nvidia.com/gpu.", "amd.com/", "aws.amazon.com/neuron"]
-        .iter()
-        .any(|kind| resource.starts_with(kind))
 }
 
 fn resources<'a>(need: &mut Need<'a>, pin: &mut Placement, block: Node<'_, 'a>) -> Result<(), Refusal> {
@@ -95,7 +81,7 @@ fn extended_resource<'a>(
     text: &str,
     by: Source<'a>,
 ) -> Result<(), Refusal> {
-    if let Some(&(_, vendor)) = VENDORS.iter().find(|(resource, _)| *resource == name) {
+    if let Some(vendor) = vendor_of(name) {
         let devices = count(text, by)?;
         need.gpu.ask(devices, by);
         need.has_requests = true;

@@ -1,1 +1,0 @@
-../../../policies/default/src/rules.rs

@@ -1,0 +1,65 @@
+//! A call's options as the command, Python and case files spell them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::code::ErrorCode;
+use crate::model::error::{Error, Result};
+use crate::model::options::{Options, Scope};
+
+/// Which container a call is for. The fields are the keywords of Python's `resolve`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Call {
+    /// The platform, if not the site's.
+    pub target: Option<String>,
+    /// The step or steps that the container runs, if not all.
+    pub step: Option<Steps>,
+    /// With one step: the container that the step starts by itself.
+    pub external: bool,
+    /// The container that only coordinates a step executor's steps.
+    pub worker: bool,
+    /// The main container's name, if not the site's.
+    pub container: Option<String>,
+    /// Whether the decision goes into the site's record.
+    pub record: bool,
+}
+
+/// A step's name, or a list of them.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(untagged)]
+pub enum Steps {
+    /// A step in a container of its own.
+    One(String),
+    /// Steps that one worker runs, one at a time.
+    Several(Vec<String>),
+}
+
+impl Default for Call {
+    fn default() -> Self {
+        Self { target: None, step: None, external: false, worker: false, container: None, record: true }
+    }
+}
+
+impl Call {
+    /// Checks that the fields go together.
+    pub fn options(self) -> Result<Options> {
+        let scope = match (self.step, self.external, self.worker) {
+            (None, false, false) => Scope::Run,
+            (None, false, true) => Scope::Worker,
+            (Some(Steps::One(name)), false, false) => Scope::Step(name),
+            (Some(Steps::One(name)), true, false) => Scope::External(name),
+            (Some(Steps::Several(names)), false, false) => Scope::Steps(names),
+            _ => {
+                return Err(Error::input(
+                    ErrorCode::BadCall,
+                    "`external` needs `step`, and `worker` goes with neither",
+                ));
+            }
+        };
+        let target = match self.target {
+            Some(name) => Some(name.parse()?),
+            None => None,
+        };
+        Ok(Options { target, scope, container: self.container, unrecorded: !self.record })
+    }
+}

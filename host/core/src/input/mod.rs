@@ -1,0 +1,11 @@
+//! Text in, checked values out: files, requests, documents and the catalog's data.
+
+pub(crate) mod call;
+pub(crate) mod catalog;
+pub(crate) mod document;
+pub(crate) mod file;
+pub(crate) mod graph;
+pub(crate) mod json;
+pub(crate) mod request;
+pub(crate) mod scalar;
+mod schema;

@@ -1,0 +1,182 @@
+//! What the work really gets.
+
+use super::candidates::in_words;
+use super::matcher::Fit;
+use super::{Cluster, Demand, Devices, Work};
+use crate::model::catalog::Model;
+use crate::model::code::WarningCode;
+use crate::model::decision::{PassedOver, Reason, Warning};
+use crate::model::facts::Resources;
+use crate::model::pool::Pool;
+use crate::model::spec::{Arch, Partition, Sharing, Vendor};
+use crate::model::text::one_line;
+
+pub(crate) struct Allocation<'a> {
+    pub cluster: &'a Cluster<'a>,
+    pub work: Work<'a>,
+    pub demand: Demand<'a>,
+    /// None where no pool was consulted.
+    pub pool: Option<&'a Pool>,
+    pub passed_over: Vec<PassedOver>,
+    /// The size of the whole task or pod, after the platform has rounded it.
+    pub size: Resources,
+    /// The instance types that it must be kept to. With none, any will do.
+    pub instance_types: Vec<String>,
+    /// The architecture that it asks for, or arm64 where its machines have no other.
+    pub arch: Option<Arch>,
+    /// The models that it may get, all from one vendor.
+    pub models: Vec<&'a Model>,
+    /// The slice or topology that it gets.
+    pub partition: Option<&'a Partition>,
+    /// How its containers share a device, if they do.
+    pub sharing: Option<Sharing>,
+    /// Thousandths of a device, where it gets less than one.
+    pub fraction: Option<u32>,
+    /// How many devices it takes, or none for all of an unknown machine's.
+    pub device_count: Option<u64>,
+}
+
+impl<'a> Allocation<'a> {
+    pub(super) fn new(
+        cluster: &'a Cluster<'a>,
+        work: Work<'a>,
+        demand: Demand<'a>,
+        pool: Option<&'a Pool>,
+        fit: &Fit,
+    ) -> Self {
+        let is_all_arm = !fit.machines.is_empty() && fit.machines.iter().all(|each| each.arch == Some(Arch::Arm64));
+        let arch = if is_all_arm { demand.arch.or(Some(Arch::Arm64)) } else { demand.arch };
+        let mut instance_types = Vec::new();
+        if fit.is_narrowed {
+            instance_types.extend(fit.machines.iter().filter_map(|machine| machine.instance_type.clone()));
+        }
+        let (mut models, mut partition, mut device_count) = (Vec::new(), None, Some(0));
+        if let Some(asked) = &demand.devices {
+            models = given_models(asked, fit, arch);
+            partition = given_partition(cluster, asked, pool);
+            device_count = count_devices(cluster, asked, fit, &models);
+        }
+        Self {
+            size: cluster.scheduler.round(work, &demand, pool),
+            passed_over: Vec::new(),
+            sharing: fit.grant.sharing,
+            fraction: fit.grant.fraction,
+            cluster,
+            work,
+            demand,
+            pool,
+            instance_types,
+            arch,
+            models,
+            partition,
+            device_count,
+        }
+    }
+
+    /// The vendor of its devices.
+    pub fn vendor(&self) -> Vendor {
+        self.models.first().map_or(Vendor::Nvidia, |model| model.maker)
+    }
+
+    /// The models for the spec: none where any GPU will do and no pool says which.
+    pub fn accepted_models(&self) -> Vec<String> {
+        if self.pool.is_none() && !self.demand.devices.as_ref().is_some_and(|asked| asked.has_named_models) {
+            return Vec::new();
+        }
+        self.models.iter().map(|model| model.name.clone()).collect()
+    }
+
+    /// Warns where the work gets more of a device than it asked for.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        let Some(asked) = &self.demand.devices else { return warnings };
+        if let Some(wanted) = asked.slice_or_topology()
+            && self.partition != Some(wanted)
+        {
+            let given = self.partition.map_or("a whole card".into(), |name| format!("`{name}`"));
+            let message = format!("nothing offers `{wanted}`, so the work gets {given}");
+            warnings.push(Warning::new(WarningCode::Upgraded, message));
+        }
+        let gets_whole_cards = self.sharing.is_none() && self.fraction.is_none() && self.partition.is_none();
+        if gets_whole_cards && asked.users.iter().any(|(_, user)| user.shared) {
+            let cause = match self.pool {
+                _ if !asked.shared => "another container asks for more than a share".into(),
+                Some(Pool { name, sharing: Some(_), .. }) => format!("the shares do not fit one card of pool `{name}`"),
+                Some(Pool { name, .. }) => format!("pool `{name}` has no `sharing`"),
+                None => "no pool says how to share one".into(),
+            };
+            warnings.push(Warning::new(WarningCode::Unshared, format!("each container gets a whole GPU, as {cause}")));
+        }
+        warnings
+    }
+
+    /// Adds the reasons for what placement chose.
+    pub fn explain(&self, reasons: &mut Vec<Reason>) {
+        let Some(pool) = self.pool else { return };
+        let name = one_line(&pool.name);
+        let models = self.accepted_models().join(" or ");
+        let reason = |field: &str, value, source, note| Reason {
+            field: field.into(),
+            value,
+            tag: None,
+            source,
+            step: None,
+            note,
+        };
+        if let Some(asked) = reasons.iter_mut().find(|reason| reason.field == "accelerator") {
+            if asked.value != models {
+                let narrowed = format!("the pool's, out of {}", asked.value);
+                asked.note = Some(asked.note.take().map_or(narrowed.clone(), |note| format!("{note}; {narrowed}")));
+                asked.value = models;
+            }
+        } else if !models.is_empty() {
+            reasons.push(reason("accelerator", models, format!("pool {name}"), None));
+        }
+        if reasons.iter().all(|reason| reason.field != "pool") {
+            let note = if self.passed_over.is_empty() { None } else { Some(in_words(&self.passed_over)) };
+            reasons.push(reason("pool", name, "first pool that fits".into(), note));
+        }
+    }
+}
+
+fn has_known_devices(fit: &Fit) -> bool {
+    fit.machines.iter().any(|machine| machine.accelerator.is_some())
+}
+
+fn given_models<'a>(asked: &Devices<'a>, fit: &Fit, arch: Option<Arch>) -> Vec<&'a Model> {
+    let mut models = asked.models.clone();
+    if has_known_devices(fit) {
+        models.retain(|model| fit.machines.iter().any(|machine| machine.accelerator.as_ref() == Some(&model.name)));
+    } else if !asked.has_named_models {
+        // With nothing else to go by, "a GPU" is NVIDIA's, on the usual architecture.
+        models.retain(|model| model.maker == Vendor::Nvidia && (model.arch.is_none() || arch.is_some()));
+    }
+    if models.is_empty() {
+        models.clone_from(&asked.models);
+    }
+    // A container asks for one vendor's resource, so alternatives from others cannot be kept.
+    let vendor = models.first().map(|model| model.maker);
+    models.retain(|model| Some(model.maker) == vendor);
+    models
+}
+
+fn given_partition<'a>(cluster: &Cluster, asked: &Devices<'a>, pool: Option<&'a Pool>) -> Option<&'a Partition> {
+    match (pool, asked.slice_or_topology()) {
+        (Some(Pool { partition: Some(own), .. }), _) => Some(own),
+        (Some(_), Some(topology @ Partition::Topology(_))) => Some(topology),
+        (None, wanted) if cluster.scheduler.selects_devices_by_label() => wanted,
+        _ => None,
+    }
+}
+
+fn count_devices(cluster: &Cluster, asked: &Devices, fit: &Fit, models: &[&Model]) -> Option<u64> {
+    let scheduler = cluster.scheduler;
+    if asked.wants_all() || models.iter().any(|model| scheduler.gives_all_devices(model.maker)) {
+        let with_devices = fit.machines.iter().filter(|machine| machine.accelerator.is_some());
+        return with_devices.filter_map(|machine| machine.gpus).max().map(u64::from);
+    }
+    if asked.shared && fit.grant.sharing.is_some_and(|way| scheduler.shares_one_device(way)) {
+        return Some(1);
+    }
+    Some(asked.count())
+}

@@ -1,0 +1,55 @@
+//! First find the pools that can run the work, then rank them.
+
+use super::Devices;
+use super::matcher::{Fit, PoolMatcher};
+use crate::model::decision::PassedOver;
+use crate::model::pool::Pool;
+use crate::model::spec::{Arch, Spec};
+use crate::model::text::one_line;
+
+/// One pool, with its machines that fit or the reason that none does.
+pub(super) struct Candidate<'a> {
+    pub pool: &'a Pool,
+    pub fit: Result<Fit, String>,
+}
+
+/// The pool that the work goes to, if any fits, and the pools that would have come before it.
+pub(super) struct Ranking<'a> {
+    pub best: Option<(&'a Pool, Fit)>,
+    pub passed_over: Vec<PassedOver>,
+}
+
+/// Tries every pool. Only if none has the slice that the work names may a larger one or a whole card serve.
+pub(super) fn candidates<'a>(mut matcher: PoolMatcher, pools: &[&'a Pool]) -> Vec<Candidate<'a>> {
+    let mut machines = pools.iter().flat_map(|pool| &pool.machines);
+    matcher.may_use_arm = machines.all(|machine| machine.arch == Some(Arch::Arm64));
+    let try_all =
+        |matcher: PoolMatcher| pools.iter().map(|&pool| Candidate { pool, fit: matcher.fit(pool) }).collect::<Vec<_>>();
+
+    let exact = try_all(matcher);
+    let names_a_slice = matcher.demand.devices.as_ref().and_then(Devices::slice_or_topology).is_some();
+    if names_a_slice && matcher.cluster.allows_upgrades && exact.iter().all(|candidate| candidate.fit.is_err()) {
+        return try_all(PoolMatcher { may_upgrade: true, ..matcher });
+    }
+    exact
+}
+
+/// The order is the site's, except that work that may be interrupted goes to spot pools first.
+pub(super) fn rank<'a>(mut candidates: Vec<Candidate<'a>>, spec: &Spec) -> Ranking<'a> {
+    if spec.spot {
+        candidates.sort_by_key(|candidate| !candidate.pool.spot);
+    }
+    let mut passed_over = Vec::new();
+    for Candidate { pool, fit } in candidates {
+        match fit {
+            Ok(fit) => return Ranking { best: Some((pool, fit)), passed_over },
+            Err(why) => passed_over.push(PassedOver { pool: one_line(&pool.name), why }),
+        }
+    }
+    Ranking { best: None, passed_over }
+}
+
+/// The reasons in one sentence.
+pub(super) fn in_words(passed_over: &[PassedOver]) -> String {
+    passed_over.iter().map(|passed| format!("`{}` {}", passed.pool, passed.why)).collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,72 @@
+//! From a spec to an allocation.
+
+use super::candidates::{Ranking, candidates, in_words, rank};
+use super::matcher::PoolMatcher;
+use super::without_pools::{SIZE_FIELDS, without_pools};
+use super::{Allocation, Cluster, Demand, Work};
+use crate::model::code::ErrorCode;
+use crate::model::error::{Error, Result};
+use crate::model::pool::{Machine, Pool};
+use crate::model::text::suggest;
+
+pub(crate) fn place<'a>(cluster: &'a Cluster<'a>, work: Work<'a>) -> Result<Allocation<'a>> {
+    let placement = &work.spec.placement;
+    let demand = Demand::new(cluster, work)?;
+    let named_types: Vec<_> =
+        placement.instance_types.iter().map(|name| machine(cluster, name)).collect::<Result<_>>()?;
+    let matcher = PoolMatcher {
+        cluster,
+        work,
+        demand: &demand,
+        named_types: &named_types,
+        is_named: placement.pool.is_some() || !named_types.is_empty(),
+        may_upgrade: false,
+        may_use_arm: false,
+    };
+
+    let is_pinned = cluster.scheduler.is_pinned(placement);
+    let pools = match &placement.pool {
+        Some(name) => &[named_pool(cluster, name, is_pinned)?][..],
+        None if is_pinned || cluster.pools.is_empty() => {
+            let fit = without_pools(matcher)?;
+            return Ok(Allocation::new(cluster, work, demand, None, &fit));
+        }
+        None => &cluster.pools,
+    };
+    let Ranking { best, passed_over } = rank(candidates(matcher, pools), work.spec);
+    let Some((pool, fit)) = best else {
+        return Err(Error::refused(ErrorCode::NoPool, format!("no pool fits: {}", in_words(&passed_over)))
+            .with_help("add a pool that fits to the site file, or change the tags")
+            .about(SIZE_FIELDS));
+    };
+    Ok(Allocation { passed_over, ..Allocation::new(cluster, work, demand, Some(pool), &fit) })
+}
+
+fn named_pool<'a>(cluster: &Cluster<'a>, name: &str, is_pinned: bool) -> Result<&'a Pool> {
+    let refusal =
+        |cause: &str| Error::refused(ErrorCode::NoPool, format!("pool `{name}` {cause}")).about(&["pool", "placement"]);
+    let Some(pool) = cluster.pools.iter().find(|pool| pool.name.eq_ignore_ascii_case(name)) else {
+        let near = suggest(name, cluster.pools.iter().map(|pool| pool.name.as_str()));
+        return Err(refusal(&format!("is not among the site's pools for {}", cluster.target))
+            .with_help(near.as_deref().unwrap_or("add a `[[pool]]` to the site file")));
+    };
+    if is_pinned {
+        return Err(refusal("is named beside placement by hand").with_help("remove one of the two"));
+    }
+    Ok(pool)
+}
+
+/// What is known of an instance type that the work names: from the catalog, or else from a pool that lists it.
+fn machine(cluster: &Cluster, name: &str) -> Result<Machine> {
+    if cluster.catalog.find_instance_type(name).is_none() {
+        let has_name =
+            |machine: &&Machine| machine.instance_type.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name));
+        if let Some(listed) = cluster.pools.iter().flat_map(|pool| &pool.machines).find(has_name) {
+            return Ok(listed.clone());
+        }
+        if cluster.scheduler.accepts_unknown_instance_type(name) {
+            return Ok(Machine::named(name));
+        }
+    }
+    cluster.catalog.instance_type(name).map(Machine::of).map_err(|unknown| unknown.about(&["instance-type"]))
+}

@@ -1,0 +1,29 @@
+//! The two sides of placement: the machines that a site has, and the work that needs one.
+
+use super::Scheduler;
+use crate::model::catalog::Catalog;
+use crate::model::facts::DocumentFacts;
+use crate::model::options::Target;
+use crate::model::pool::Pool;
+use crate::model::spec::Spec;
+
+/// A site as one target sees it.
+pub(crate) struct Cluster<'a> {
+    /// Only for messages.
+    pub target: Target,
+    pub scheduler: &'a dyn Scheduler,
+    /// The pools for this target, in the site's order.
+    pub pools: Vec<&'a Pool>,
+    pub catalog: &'a Catalog,
+    /// Whether work may get a larger slice than it names, or a whole card.
+    pub allows_upgrades: bool,
+}
+
+/// One task or pod.
+#[derive(Clone, Copy)]
+pub(crate) struct Work<'a> {
+    pub spec: &'a Spec,
+    /// The main container's name.
+    pub container: &'a str,
+    pub document: &'a DocumentFacts,
+}

@@ -1,0 +1,113 @@
+//! A site's policies, and putting one request to them.
+
+use std::sync::Arc;
+
+use super::group::{self, Grouped, Reads};
+use super::sandbox::{self, Budget, Meter, Policy};
+use super::v1::borrowed;
+use super::{Answer, DecisionContext, PolicyInfo};
+use crate::input::request::Request;
+use crate::model::decision::Stats;
+use crate::model::error::Result;
+use crate::model::facts::DocumentFacts;
+use crate::model::options::{Options, Scope};
+use crate::site::Site;
+
+/// The compiled policies of one site. Cloning is cheap.
+#[derive(Clone)]
+pub(crate) struct Chain {
+    site: Arc<Site>,
+    /// Outermost first. The last is the default policy.
+    policies: Arc<[Arc<Policy>]>,
+    /// The tags that some policy reads.
+    pub reads: Arc<Reads>,
+}
+
+/// The outermost policy's answer, with what it took to get it.
+pub(crate) struct Asked {
+    pub answer: Answer,
+    pub context: Arc<DecisionContext>,
+    pub log: Vec<String>,
+    /// All but the time.
+    pub stats: Stats,
+}
+
+impl Chain {
+    pub fn load(site: &Arc<Site>) -> Result<Self> {
+        let default = Policy::default_for(site)?;
+        let mut policies = Vec::new();
+        for entry in &site.policies {
+            policies.push(Arc::new(Policy::load(entry, site)?));
+        }
+        policies.push(Arc::new(default));
+
+        let mut reads = Reads::default();
+        for policy in &policies {
+            reads = match &policy.info.reads {
+                Some(keys) => reads.with(keys.iter().map(String::as_str)),
+                None => reads.with(["*"]),
+            };
+        }
+        Ok(Self { site: site.clone(), policies: policies.into(), reads: Arc::new(reads) })
+    }
+
+    pub fn policies(&self) -> impl Iterator<Item = &PolicyInfo> {
+        self.policies.iter().map(|policy| &policy.info)
+    }
+
+    /// A number for each step, equal for those that no policy can tell apart.
+    pub fn classes(&self, request: &Request) -> Result<Vec<u32>> {
+        Ok(group::group(request, &Scope::Run, &self.reads, 0)?.index.groups)
+    }
+
+    pub fn ask(&self, request: &Request, options: &Options, document: DocumentFacts) -> Result<Asked> {
+        let target = options.target.unwrap_or(self.site.target);
+        let container = options.container.as_deref().unwrap_or(self.site.container(target));
+        let Grouped { run, groups, sides, index } =
+            group::group(request, &options.scope, &self.reads, self.policies.len())?;
+        let baseline = document.baseline.unwrap_or_default().or(request.fields.baseline.size());
+        let question = borrowed::Request {
+            target: target.as_str(),
+            scope: options.scope.name(),
+            container,
+            own_origin: 0,
+            run,
+            groups,
+            sides,
+            baseline: baseline.into(),
+            max_concurrent: index.at_once(request),
+            extra: Vec::new(),
+        };
+        let groups = index.group_count;
+        let mut meter = Meter::new(Budget::new(&self.site.sandbox, groups, request.graph.size(), question.bytes()));
+        let context = Arc::new(DecisionContext {
+            site: self.site.clone(),
+            policies: self.policies.clone(),
+            request: request.clone(),
+            index,
+            target,
+            container: container.into(),
+            document,
+        });
+
+        let outcome = sandbox::run(&context, 0, question, &mut meter);
+        let stats = Stats {
+            groups,
+            fuel: meter.budget.fuel - meter.fuel_left,
+            fuel_budget: meter.budget.fuel,
+            memory_bytes: meter.memory_peak,
+            memory_budget_bytes: meter.budget.memory,
+            ..Stats::default()
+        };
+        let log = meter.log.into_lines();
+        match outcome {
+            Ok(Ok(mut answer)) => {
+                // A Dask worker has no launcher default to fall back on, so it is always placed.
+                answer.untouched &= !matches!(options.scope, Scope::Steps(_));
+                Ok(Asked { answer, context, log, stats })
+            }
+            Ok(Err(refusal)) => Err(crate::model::error::Error::from(refusal).with_log(log)),
+            Err(fault) => Err(fault.with_log(log)),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What stays the same throughout one decision.
+
+use std::sync::Arc;
+
+use super::answer::OriginId;
+use super::group::{DEFAULTS, Index, Origin};
+use super::sandbox::Policy;
+use crate::input::request::Request;
+use crate::model::facts::DocumentFacts;
+use crate::model::options::Target;
+use crate::model::spec::Spec;
+use crate::place::Work;
+use crate::site::Site;
+
+pub(crate) struct DecisionContext {
+    pub site: Arc<Site>,
+    /// Outermost first. The last is the default policy.
+    pub(super) policies: Arc<[Arc<Policy>]>,
+    pub(super) request: Request,
+    pub(super) index: Index,
+    pub target: Target,
+    /// The main container's name.
+    pub(super) container: String,
+    pub(super) document: DocumentFacts,
+}
+
+impl DecisionContext {
+    /// The task or pod, if it is given this spec.
+    pub fn work<'a>(&'a self, spec: &'a Spec) -> Work<'a> {
+        Work { spec, container: &self.container, document: &self.document }
+    }
+
+    /// An origin's name, and for an asset its step.
+    pub(super) fn origin(&self, id: OriginId) -> Option<(String, Option<&str>)> {
+        let fields = &self.request.fields;
+        let step = |position: usize| fields.steps.get(position);
+        Some(match *self.index.origins.get(id as usize)? {
+            Origin::Run => ("run".into(), None),
+            Origin::Baseline => ("baseline".into(), None),
+            Origin::Defaults => ("default".into(), None),
+            Origin::Policy(position) => (format!("policy {}", self.policies.get(position)?.info.name), None),
+            Origin::Side(position) => (format!("container {}", fields.containers.0.get(position)?.0), None),
+            Origin::Step(position) => (format!("step {}", step(position)?.name), None),
+            Origin::Op(position) => (format!("op {}", step(position)?.name), None),
+            Origin::Overrides(position) => (format!("overrides of {}", step(position)?.name), None),
+            Origin::Asset { step: position, asset } => {
+                let step = step(position)?;
+                let name = &step.assets.0.get(asset)?.0;
+                (format!("asset {name}"), Some(step.name.as_str()))
+            }
+        })
+    }
+
+    /// An origin's name as it reads in a sentence.
+    pub(super) fn origin_in_words(&self, id: OriginId) -> String {
+        match self.origin(id) {
+            Some((name, Some(step))) if name.strip_prefix("asset ") != Some(step) => format!("{name} (step {step})"),
+            Some((name, _)) if id <= DEFAULTS || name.starts_with("overrides") => format!("the {name}"),
+            Some((name, _)) => name,
+            None => "an unknown source".into(),
+        }
+    }
+}

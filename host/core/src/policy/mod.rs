@@ -1,0 +1,15 @@
+//! Asking the policies what the work needs: grouping its steps, running the chain, and checking what comes back.
+
+mod answer;
+mod ask;
+mod check;
+mod context;
+pub(crate) mod explain;
+pub(crate) mod group;
+mod sandbox;
+mod v1;
+
+pub(crate) use self::answer::Answer;
+pub(crate) use self::ask::Chain;
+pub(crate) use self::context::DecisionContext;
+pub use self::sandbox::{PolicyInfo, inspect};

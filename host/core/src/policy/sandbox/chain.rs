@@ -1,0 +1,87 @@
+//! The chain: each policy in turn, and what the host does each time one returns.
+
+use std::sync::Arc;
+
+use super::Meter;
+use super::call::{Call, Context, charge, enter};
+use crate::model::code::ErrorCode;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::place::place;
+use crate::policy::answer::Refusal;
+use crate::policy::group::policy_origin;
+use crate::policy::v1::Reply;
+use crate::policy::v1::borrowed::Request;
+use crate::policy::{Answer, DecisionContext, check, explain};
+
+const MOST_NEXT_CALLS: usize = 8;
+/// About the fuel that a guest burns while a large one is instantiated.
+const INSTANCE_COST: u64 = 2_000_000;
+
+/// Runs the chain from `position` on. The outer error is a fault, which no policy may swallow.
+pub(in crate::policy) fn run(
+    context: &Arc<DecisionContext>,
+    position: usize,
+    mut request: Request,
+    meter: &mut Meter,
+) -> Result<Result<Answer, Refusal>> {
+    let Some(policy) = context.policies.get(position) else {
+        return Err(Error::fault(ErrorCode::Malformed, "the last policy called `next`"));
+    };
+    let malformed = |error: Error| {
+        error
+            .recast(ErrorKind::Fault, ErrorCode::Malformed)
+            .at(format_args!("policy `{}` returned a malformed spec", policy.info.name))
+    };
+    request.own_origin = policy_origin(position);
+    let call = Call::new(policy, &context.site, Some((context.clone(), position)));
+    let (reply, given) = enter(call, meter, |instance, store| policy.guest.resolve(instance, store, &request))?;
+    let mut answer = match reply {
+        Reply::Answer(answer) => *answer,
+        Reply::Refusal(refusal) => return Ok(Err(refusal)),
+        Reply::Unreadable(error) => return Err(malformed(error)),
+    };
+
+    let is_default = position + 1 == context.policies.len();
+    if is_default {
+        // The default policy only passes on what tags say, so a malformed spec means that the tags are wrong.
+        if let Err(error) = check::answer(context, &mut answer) {
+            return Ok(Err(explain::blame(context, &answer, error).into()));
+        }
+        answer.untouched &= !explain::uses_site_defaults(context, &answer);
+    } else {
+        check::answer(context, &mut answer).map_err(malformed)?;
+        explain::attribute(&mut answer, &given, request.own_origin);
+    }
+    // No one reads the outermost policy's pool: the final placement follows.
+    if position > 0 {
+        let cluster = context.site.cluster(context.target);
+        let pool =
+            place(&cluster, context.work(&answer.spec)).ok().and_then(|allocation| Some(allocation.pool?.name.clone()));
+        answer.pool = pool;
+    }
+    Ok(Ok(answer))
+}
+
+/// The `next` import.
+pub(in crate::policy) fn next(store: &mut Context, request: Request) -> wasmtime::Result<Result<Answer, Refusal>> {
+    charge(store, INSTANCE_COST + 2 * request.bytes() as u64)?;
+    let fuel_left = store.get_fuel()?;
+    let call = store.data_mut();
+    let Some((context, position)) = call.decision.clone() else {
+        return Err(wasmtime::Error::new(call.fault(ErrorCode::Malformed, "called `next` outside `resolve`")));
+    };
+    call.next_calls += 1;
+    if call.next_calls > MOST_NEXT_CALLS {
+        let cause = format!("passed the budget of {MOST_NEXT_CALLS} calls to `next`");
+        return Err(wasmtime::Error::new(call.fault(ErrorCode::TooManyCalls, &cause)));
+    }
+    call.end_line();
+    call.meter.fuel_left = fuel_left;
+    let outcome = run(&context, position + 1, request, &mut call.meter);
+    if let Ok(Ok(answer)) = &outcome {
+        call.given.push(answer.clone());
+    }
+    let fuel_left = call.meter.fuel_left;
+    store.set_fuel(fuel_left)?;
+    outcome.map_err(wasmtime::Error::new)
+}

@@ -1,0 +1,184 @@
+//! From a file's bytes to a policy that is ready to run.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use wasmtime::component::{Component, Linker};
+
+use super::call::{Call, enter};
+use super::engine::engine_for;
+use super::outline::{GUEST, outline};
+use super::{Budget, Meter, cache, wasi};
+use crate::input::file::{Source, parse_error, read_bytes};
+use crate::model::code::ErrorCode;
+use crate::model::error::{Error, Result};
+use crate::model::text::one_line;
+use crate::policy::v1::{self, Description, Guest};
+use crate::site::{PolicyEntry, Sandbox, Site};
+
+pub(super) const BAD: ErrorCode = ErrorCode::BadPolicy;
+const LARGEST_COMPONENT: u64 = 64 << 20;
+const MOST_READS: usize = 256;
+
+/// What a policy's component is, and what it says of itself.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct PolicyInfo {
+    /// The name that reasons and errors use.
+    pub name: String,
+    /// The policy's own version.
+    pub version: String,
+    /// The version of `tagfit:policy` that it was built against.
+    pub interface: String,
+    /// The tag keys and prefixes that it reads, or none for all users' tags.
+    pub reads: Option<Vec<String>>,
+    /// The interfaces that it imports.
+    pub imports: Vec<String>,
+    /// The component's size.
+    pub size_bytes: u64,
+    /// The component's digest, for a site file's `sha256`.
+    pub sha256: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Policy {
+    pub info: PolicyInfo,
+    pub(in crate::policy) settings: Value,
+    pub(super) guest: Guest,
+}
+
+/// Loads one component by itself. With no `settings`, it gets those that the `tagfit.toml` beside it has for it.
+///
+/// A policy that refuses its settings does not describe itself. That refusal comes back beside what the file alone tells.
+pub fn inspect(path: impl AsRef<Path>, settings: Option<&Value>) -> Result<(PolicyInfo, Option<Error>)> {
+    let (path, folder) = (path.as_ref(), path.as_ref().parent().unwrap_or(Path::new("")));
+    let beside = Source::open(&folder.join("tagfit.toml")).and_then(|source| Site::new(&source, folder));
+    let site = Arc::new(beside.or_else(|_| Site::new(&Source::new("", ""), folder))?);
+    let listed = site.policies.iter().find(|entry| entry.path == path).map(|entry| &entry.settings);
+    let (name, none) = (path.display().to_string(), Value::Object(serde_json::Map::new()));
+    let policy = Policy::compile(&read(path)?, &name).map_err(|error| error.at(&name))?;
+    match policy.clone().describe(settings.or(listed).unwrap_or(&none), &site, "its settings") {
+        Err(refusal) if refusal.has_code(ErrorCode::BadSettings) && settings.is_none() => {
+            Ok((policy.info, Some(refusal)))
+        }
+        described => Ok((described?.info, None)),
+    }
+}
+
+impl Policy {
+    pub fn default_for(site: &Arc<Site>) -> Result<Self> {
+        static COMPILED: OnceLock<Policy> = OnceLock::new();
+        let (settings, place) = (&site.default_policy, &site.name);
+        // Not `get_or_init`: a fork during the compile would leave the child waiting for it for ever.
+        let compiled = match COMPILED.get() {
+            Some(compiled) => compiled,
+            None => {
+                let compiled = Self::compile(include_bytes!("../../../embedded/default.wasm"), "default")?;
+                COMPILED.get_or_init(|| compiled)
+            }
+        };
+        // A message about a profile names the profile. Any other is about this table.
+        let in_table = |message: &str| {
+            if message.contains(" in profile `") {
+                message.into()
+            } else {
+                message.replacen(place, &format!("{place}: `[default_policy]`"), 1)
+            }
+        };
+        compiled.clone().describe(settings, site, place).map_err(|error| error.reword(in_table))
+    }
+
+    pub fn load(entry: &PolicyEntry, site: &Arc<Site>) -> Result<Self> {
+        Self::load_file(entry, site)
+            .map_err(|error| if entry.place.is_empty() { error } else { error.at(&entry.place) })
+    }
+
+    fn load_file(entry: &PolicyEntry, site: &Arc<Site>) -> Result<Self> {
+        let bytes = read(&entry.path)?;
+        let path = entry.path.display().to_string();
+        if let Some(pin) = &entry.sha256 {
+            let (pin, found) = (pin.trim_start_matches("sha256:"), digest(&bytes));
+            if !pin.eq_ignore_ascii_case(&found) {
+                return Err(Error::input(ErrorCode::WrongDigest, format!("{path} has the sha256 {found}, not {pin}"))
+                    .with_help("restore the file, or pin the new digest if the change is meant"));
+            }
+        }
+        let compiled = Self::compile(&bytes, &path).map_err(|error| error.at(&path))?;
+        compiled.describe(&entry.settings, site, &format!("the settings of {path}"))
+    }
+
+    fn compile(bytes: &[u8], name: &str) -> Result<Self> {
+        let (interface, imports) = outline(bytes)?;
+        let sha256 = digest(bytes);
+        let engine = engine_for(bytes)?;
+        // Cranelift recurses, and the caller's thread may be small.
+        let guest = stacker::maybe_grow(4 << 20, 16 << 20, || {
+            let component = cache::compile(engine, bytes, &sha256)
+                .map_err(|error| Error::input(BAD, format!("not a valid component: {}", error.root_cause())))?;
+            link(&component, &interface, &imports).map_err(|error| {
+                Error::input(BAD, format!("it does not match `tagfit:policy@{interface}`: {error:#}"))
+                    .with_help("build it against tagfit's own policy.wit, unchanged")
+            })
+        })?;
+        let size_bytes = bytes.len() as u64;
+        let info = PolicyInfo { name: name.into(), interface, imports, size_bytes, sha256, ..PolicyInfo::default() };
+        Ok(Self { info, settings: Value::Null, guest })
+    }
+
+    /// Lets the policy check its settings and say what it is.
+    fn describe(self, settings: &Value, site: &Arc<Site>, place: &str) -> Result<Self> {
+        let policy = Arc::new(Self { settings: settings.clone(), ..self });
+        // The site's budget is for decisions. A tight one must not keep the site from loading.
+        let (own, usual) = (Budget::new(&site.sandbox, 0, 0, 0), Budget::new(&Sandbox::default(), 0, 0, 0));
+        let mut meter =
+            Meter::new(Budget { fuel: own.fuel.max(usual.fuel), memory: own.memory.max(usual.memory), ..usual });
+        let described = enter(Call::new(&policy, site, None), &mut meter, Guest::describe);
+        let Description { name, version, reads } = match described {
+            Ok((Ok(description), _)) => description,
+            Ok((Err(refusal), _)) => {
+                let cause = parse_error(ErrorCode::BadSettings, &refusal.message);
+                return Err(cause.at(place).with_help_if(refusal.help).with_log(meter.log.into_lines()));
+            }
+            Err(fault) => return Err(fault.with_log(meter.log.into_lines())),
+        };
+        let mut policy = Arc::unwrap_or_clone(policy);
+        if reads.as_ref().is_some_and(|keys| keys.len() > MOST_READS) {
+            let message = format!("policy `{}` reads more than {MOST_READS} keys", policy.info.name);
+            return Err(Error::fault(ErrorCode::Malformed, message).with_help("use a prefix and `*`"));
+        }
+        let short = |text: &str| one_line(&text.trim().chars().take(100).collect::<String>());
+        if !name.trim().is_empty() {
+            policy.info.name = short(&name);
+        }
+        policy.info.version = short(&version);
+        policy.info.reads = reads;
+        Ok(policy)
+    }
+}
+
+fn link(component: &Component, interface: &str, imports: &[String]) -> wasmtime::Result<Guest> {
+    let mut linker = Linker::new(component.engine());
+    // Traps first, then the real functions under the guest's own names, whichever version those bear.
+    linker.define_unknown_imports_as_traps(component)?;
+    linker.allow_shadowing(true);
+    for name in imports {
+        match name.split('@').next().unwrap_or_default() {
+            "tagfit:policy/host" => v1::define_host(&mut linker.instance(name)?)?,
+            other if other.starts_with("wasi:") => wasi::define(other, &mut linker.instance(name)?)?,
+            _ => {}
+        }
+    }
+    Guest::new(linker.instantiate_pre(component)?, &format!("{GUEST}{interface}"))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    read_bytes(path, LARGEST_COMPONENT)
+        .map_err(|error| error.with_help_if((!path.exists()).then_some("`tagfit build` makes a policy's component")))
+}
+
+fn digest(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}

@@ -1,0 +1,17 @@
+//! Loading a component, and running a chain of them in fresh instances under one budget.
+
+mod cache;
+mod call;
+mod chain;
+mod engine;
+mod load;
+mod meter;
+mod outline;
+mod wasi;
+
+pub(super) use self::call::{Call, Context, charge};
+pub(super) use self::chain::{next, run};
+pub(super) use self::load::Policy;
+pub use self::load::{PolicyInfo, inspect};
+pub(super) use self::meter::{Budget, Meter};
+pub(super) use self::wasi::print;

@@ -1,0 +1,151 @@
+//! The site file as it is written. The fields' comments are what editors show, through `tagfit schema`.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::pool::PoolEntry;
+use super::schema::{DefaultPolicySettings, profiles_schema};
+use crate::input::catalog::{InstanceTypeEntry, ModelEntry};
+use crate::input::file::Version;
+use crate::input::request::{Baseline, Tags};
+use crate::input::scalar::{self, Scalar, Table};
+use crate::model::options::Target;
+use crate::model::quantity::{Bytes, Cores};
+use crate::place::Limits;
+use crate::target::{ecs, kubernetes};
+
+/// What a platform team has, allows and runs. `tagfit check` has the last word.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "tagfit site file")]
+pub(super) struct File {
+    /// The format's version.
+    #[schemars(with = "u8", extend("const" = 1))]
+    version: Version,
+    /// The platform that decisions are for. The default is kubernetes.
+    #[serde(deserialize_with = "scalar::parsed")]
+    pub target: Option<Target>,
+    /// The size of work that states none. Without it, that is 1 cpu and 2Gi.
+    pub defaults: Baseline,
+    /// More is refused, whatever a policy says.
+    pub limits: LimitsTable,
+    /// One decision's budget, for the whole chain. By default it grows with the request.
+    pub sandbox: Sandbox,
+    /// One JSON line for each decision, which `tagfit diff` replays.
+    pub record: Option<Recording>,
+    /// Amazon ECS.
+    pub ecs: ecs::Settings,
+    /// A platform's labels and taints, and changes to them.
+    pub kubernetes: kubernetes::Settings,
+    /// Machines of one kind. Work goes to the first pool that fits.
+    #[schemars(with = "Vec<PoolEntry>")]
+    pub pool: Vec<Spanned<PoolEntry>>,
+    /// Named sets of hw/* tags, for hw/profile.
+    #[schemars(schema_with = "profiles_schema")]
+    pub profile: Table<Tags>,
+    /// The settings of max-merge.
+    #[schemars(with = "DefaultPolicySettings")]
+    pub default_policy: toml::Table,
+    /// Your own policies, outermost first. The default policy is always last.
+    #[schemars(with = "Vec<PolicyTable>")]
+    pub policy: Vec<Spanned<PolicyTable>>,
+    /// Adds to the catalog, or amends it. A new model needs vendor and memory.
+    #[schemars(with = "Vec<ModelEntry>")]
+    pub accelerator: Vec<Spanned<ModelEntry>>,
+    /// An instance type that the catalog lacks, as advertised.
+    #[schemars(with = "Vec<InstanceTypeEntry>")]
+    pub instance_type: Vec<Spanned<InstanceTypeEntry>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table of limits")]
+pub(super) struct LimitsTable {
+    /// Over all containers.
+    #[serde(deserialize_with = "scalar::parsed")]
+    cpu: Option<Cores>,
+    /// Over all containers.
+    #[serde(deserialize_with = "scalar::parsed")]
+    memory: Option<Bytes>,
+    /// Over all containers.
+    #[serde(deserialize_with = "scalar::parsed")]
+    disk: Option<Bytes>,
+    /// Accelerators, over all containers.
+    #[serde(deserialize_with = "scalar::count")]
+    gpu: Option<u32>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `memory` or `fuel`")]
+pub(crate) struct Sandbox {
+    /// What the policies may hold.
+    #[serde(deserialize_with = "scalar::parsed")]
+    pub memory: Option<Bytes>,
+    /// About how many instructions they may run.
+    #[serde(deserialize_with = "scalar::parsed")]
+    pub fuel: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with `path`")]
+pub(crate) struct Recording {
+    /// The file to add to, relative to this one.
+    #[serde(deserialize_with = "scalar::name")]
+    pub path: PathBuf,
+    /// Tags whose values are left out. A last * makes one a prefix.
+    #[serde(default, deserialize_with = "patterns")]
+    #[schemars(with = "Vec<String>")]
+    pub mask: Vec<Scalar>,
+    /// Tags to keep though no policy reads them yet. A last * makes one a prefix.
+    #[serde(default, deserialize_with = "patterns")]
+    #[schemars(with = "Vec<String>")]
+    pub keep: Vec<Scalar>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a policy")]
+pub(super) struct PolicyTable {
+    /// The component, relative to this file.
+    #[serde(deserialize_with = "scalar::name")]
+    pub path: String,
+    /// Any file with another digest is refused.
+    #[serde(default, deserialize_with = "scalar::parsed")]
+    pub sha256: Option<String>,
+    /// The policy's own settings.
+    #[serde(default)]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub settings: toml::Table,
+}
+
+impl From<LimitsTable> for Limits {
+    fn from(LimitsTable { cpu, memory, disk, gpu }: LimitsTable) -> Self {
+        Self {
+            cpu: cpu.map(|cores| cores.0),
+            memory: memory.map(|bytes| bytes.0),
+            disk: disk.map(|bytes| bytes.0),
+            gpu,
+        }
+    }
+}
+
+impl Recording {
+    /// Makes the path absolute, since a launcher may change its working folder after it has loaded the site.
+    pub(super) fn relative_to(self, folder: &Path) -> Self {
+        let path = folder.join(self.path);
+        Self { path: std::path::absolute(&path).unwrap_or(path), ..self }
+    }
+}
+
+/// A pattern that was meant as a glob would mask nothing, in silence.
+fn patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Scalar>, D::Error> {
+    let patterns = Vec::<Scalar>::deserialize(from)?;
+    for Scalar(text) in &patterns {
+        if text.strip_suffix('*').unwrap_or(text).contains(['*', '?']) {
+            return Err(D::Error::custom(format!("`{text}` is neither a key, nor a prefix with `*` at its end")));
+        }
+    }
+    Ok(patterns)
+}

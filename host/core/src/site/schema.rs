@@ -1,0 +1,69 @@
+//! The site file's JSON Schema. It is derived from the parser's own structs, except for what the default policy reads.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, Value, json};
+
+use super::file::File;
+
+const PROFILE_TAGS: [(&str, &str); 14] = [
+    ("hw/cpu", "Cores: 2, 0.5 or 500m."),
+    ("hw/memory", "Memory: 16Gi."),
+    ("hw/disk", "Scratch disk."),
+    ("hw/shm", "The size of /dev/shm."),
+    ("hw/gpu", "A count of accelerators."),
+    ("hw/accelerator", "A model, or any of several: l4_or_a10g."),
+    ("hw/gpu-memory", "The least memory of each device."),
+    ("hw/gpu-partition", "A MIG profile, or none for a whole card."),
+    ("hw/gpu-shared", "A share of a GPU is enough."),
+    ("hw/spot", "The work may be interrupted."),
+    ("hw/arch", "amd64 or arm64."),
+    ("hw/pool", "A pool's name."),
+    ("hw/instance-type", "An instance type."),
+    ("hw/external", "These needs count only for a container that the step starts."),
+];
+
+// The default policy parses these, and the host only describes them.
+#[derive(Default, JsonSchema)]
+#[schemars(default, deny_unknown_fields)]
+pub(super) struct DefaultPolicySettings {
+    /// peak adds up the steps that can run at once. The default is max.
+    #[schemars(extend("enum" = ["max", "peak"]))]
+    merge: String,
+    /// override lets a run's tag win over larger steps. The default is max.
+    #[schemars(extend("enum" = ["max", "override"]))]
+    run_tags: String,
+    /// What to do where steps name different models. The default is upgrade.
+    #[schemars(extend("enum" = ["upgrade", "refuse"]))]
+    accelerator_conflict: String,
+    /// Multiplies memory for each attempt after the first.
+    #[schemars(range(min = 1))]
+    retry_memory_factor: f64,
+}
+
+/// The JSON Schema of the site file, for editors.
+pub fn site_schema() -> Value {
+    let mut settings = SchemaSettings::draft07().with_transform(RecursiveTransform(for_toml));
+    settings.inline_subschemas = true;
+    settings.into_generator().into_root_schema_for::<File>().to_value()
+}
+
+pub(super) fn profiles_schema(_: &mut SchemaGenerator) -> Schema {
+    let describe =
+        |(tag, text): (&str, &str)| (tag.into(), json!({"description": text, "type": ["string", "number", "boolean"]}));
+    let tags: Map<_, _> = PROFILE_TAGS.into_iter().map(describe).collect();
+    json_schema!({"type": "object", "additionalProperties": {"type": "object", "properties": tags}})
+}
+
+/// TOML has no null, and Rust's defaults and number formats mean nothing to the file's author.
+fn for_toml(schema: &mut Schema) {
+    schema.remove("default");
+    schema.remove("format");
+    if let Some(Value::Array(types)) = schema.get_mut("type") {
+        types.retain(|name| name != "null");
+    }
+    if let Some(Value::Array(words)) = schema.get_mut("enum") {
+        words.retain(|word| !word.is_null());
+    }
+}

@@ -1,0 +1,114 @@
+//! The changes that RunTask arguments and a task definition have in common.
+
+use serde_json::{Value, json};
+
+use super::{CONSTRAINTS, DEVICES};
+use crate::input::json::add_missing;
+use crate::model::decision::Warning;
+use crate::model::quantity::{MIB, Unit};
+use crate::place::Allocation;
+use crate::target::ecs::launch::Launch;
+use crate::target::ecs::plan::{ARCH_ATTRIBUTE, ContainerPlan, TYPE_ATTRIBUTE, TaskPlan, constraint_json};
+use crate::target::edit::{amount, change_list, remove_and_warn, removed, set, text};
+
+pub(super) struct Change<'a> {
+    pub plan: &'a TaskPlan,
+    pub allocation: &'a Allocation<'a>,
+    /// Whether the task now runs on Fargate, if that is known.
+    pub on_fargate: Option<bool>,
+}
+
+impl<'a> Change<'a> {
+    pub fn new(plan: &'a TaskPlan, allocation: &'a Allocation<'a>) -> Self {
+        let mut on_fargate = plan.launch.as_ref().map(Launch::is_fargate).or(allocation.work.document.fargate);
+        if allocation.work.spec.accelerator.is_some() || !plan.constraints.is_empty() {
+            on_fargate.get_or_insert(false);
+        }
+        Self { plan, allocation, on_fargate }
+    }
+
+    /// Gives a container the devices in `new`, and takes away those that would now break.
+    pub fn devices(&self, container: &mut Value, planned: &ContainerPlan, new: &[Value], warnings: &mut Vec<Warning>) {
+        let is_main = planned.name == self.allocation.work.container;
+        let goes_where_none_are =
+            self.on_fargate == Some(true) || self.allocation.pool.is_some_and(|pool| !pool.has_devices());
+        let why = if planned.device.is_some() {
+            "the tags say what it gets"
+        } else if is_main && goes_where_none_are {
+            "no tag asks for a device, and the task now runs where there is none"
+        } else {
+            return;
+        };
+        let is_stale =
+            |old: &mut Value| matches!(text(old, &["type"]), Some("GPU" | "NeuronDevice")) && !new.contains(old);
+        change_list(container, DEVICES, |held| {
+            for old in held.extract_if(.., is_stale) {
+                removed(warnings, format_args!("the requirement {old} of container `{}`", planned.name), why);
+            }
+            add_missing(held, new);
+        });
+    }
+
+    /// Takes away the constraints that would keep the task from its new place, and adds `new`.
+    pub fn constraints(&self, part: &mut Value, new: &[Value], warnings: &mut Vec<Warning>) {
+        change_list(part, CONSTRAINTS, |held| {
+            for old in held.extract_if(.., |old| self.is_stale(old)).collect::<Vec<_>>() {
+                let what = format!("the placement constraint {old}");
+                if self.on_fargate == Some(true) {
+                    removed(warnings, what, "Fargate takes none");
+                } else {
+                    removed(warnings, what, "the decision picks the instances");
+                    held.extend(other_clauses(text(&old, &["expression"]).unwrap_or_default()));
+                }
+            }
+            add_missing(held, new);
+        });
+    }
+
+    fn is_stale(&self, constraint: &Value) -> bool {
+        if self.on_fargate == Some(true) {
+            return true;
+        }
+        let expression = text(constraint, &["expression"]).unwrap_or_default();
+        let decided = &self.plan.constraints;
+        let picks_type = self.allocation.pool.is_some() || decided.iter().any(|new| new.contains(TYPE_ATTRIBUTE));
+        let picks_arch = self.allocation.work.spec.arch.is_some();
+        let is_overruled =
+            (picks_type && expression.contains(TYPE_ATTRIBUTE)) || (picks_arch && expression.contains(ARCH_ATTRIBUTE));
+        is_overruled && !decided.iter().any(|new| new == expression)
+    }
+}
+
+/// Of a plain conjunction, the clauses that are not about the instance type or the architecture. They still hold.
+fn other_clauses(expression: &str) -> Vec<Value> {
+    if expression.contains(['(', '|']) || expression.contains(" or ") {
+        return Vec::new();
+    }
+    let clauses = expression.split(" and ").flat_map(|text| text.split("&&"));
+    let others = clauses.filter(|clause| !clause.contains(TYPE_ATTRIBUTE) && !clause.contains(ARCH_ATTRIBUTE));
+    others.map(|clause| constraint_json(clause.trim())).collect()
+}
+
+/// Sets a container's cpu and memory. For an override, `inherited` is the container's definition.
+pub(super) fn resize(
+    container: &mut Value,
+    planned: &ContainerPlan,
+    inherited: Option<&Value>,
+    warnings: &mut Vec<Warning>,
+) {
+    const RESERVATION: &[&str] = &["memoryReservation"];
+    if let Some(units) = planned.cpu_units {
+        set(container, &["cpu"], units.into());
+    }
+    let Some(memory) = planned.memory_mib else { return };
+    set(container, &["memory"], memory.into());
+
+    let reservation = |container: &Value| amount(container, RESERVATION, Unit::Mib).ok().flatten();
+    let is_too_high = |bytes: Option<u64>| bytes.is_some_and(|bytes| bytes / MIB > memory);
+    if is_too_high(reservation(container)) {
+        remove_and_warn(container, RESERVATION, "it is above the container's memory", warnings);
+    }
+    if reservation(container).is_none() && is_too_high(inherited.and_then(reservation)) {
+        set(container, RESERVATION, json!(memory));
+    }
+}

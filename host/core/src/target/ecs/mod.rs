@@ -1,0 +1,16 @@
+//! Amazon ECS.
+
+mod apply;
+mod check;
+mod dagster;
+mod fargate;
+mod format;
+mod launch;
+mod plan;
+mod render;
+mod scheduler;
+mod site;
+
+pub use self::dagster::merge_dagster_tags;
+pub use self::launch::launches_on_fargate;
+pub(crate) use self::site::{Ecs, PoolTable, Settings};

@@ -1,0 +1,110 @@
+//! What a site file says for ECS: the `[ecs]` table, and each pool's `ecs` table.
+
+use foldhash::HashMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::check::is_name;
+use super::launch::{Launch, LaunchType};
+use crate::input::scalar;
+use crate::model::code::ErrorCode;
+use crate::model::error::{Error, Result};
+use crate::model::pool::{Machine, Pool};
+use crate::model::spec::{CapacityProvider, Sharing};
+
+#[derive(Default)]
+pub(crate) struct Ecs {
+    pub(super) settings: Settings,
+    /// By the pool's name.
+    launches: HashMap<String, Launch>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `container`")]
+pub(crate) struct Settings {
+    /// The main container's name. The default is run.
+    #[serde(deserialize_with = "scalar::parsed")]
+    pub(super) container: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `launch_type` or `capacity_provider`")]
+pub(crate) struct PoolTable {
+    /// A launch type.
+    #[serde(deserialize_with = "scalar::parsed")]
+    launch_type: Option<LaunchType>,
+    /// A capacity provider's name.
+    #[serde(deserialize_with = "scalar::parsed")]
+    capacity_provider: Option<String>,
+    /// The provider is one of Managed Instances.
+    #[serde(deserialize_with = "scalar::flag")]
+    managed_instances: bool,
+}
+
+impl Ecs {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, launches: HashMap::default() }
+    }
+
+    pub fn add_pool(&mut self, pool: &mut Pool, table: &PoolTable) -> Result<()> {
+        let launch = table.launch()?;
+        pool.spot |= launch.providers().iter().any(|provider| provider.name == "FARGATE_SPOT");
+        if let Some(problem) = problem_with(pool, &launch) {
+            return Err(Error::input(ErrorCode::BadSite, problem));
+        }
+        self.launches.insert(pool.name.clone(), launch);
+        Ok(())
+    }
+
+    /// How ECS reaches a pool, if the site says.
+    pub(super) fn launch_of(&self, pool: &Pool) -> Option<&Launch> {
+        self.launches.get(&pool.name)
+    }
+}
+
+impl PoolTable {
+    /// Fargate has both architectures, whatever size a pool states.
+    pub fn has_every_architecture(&self) -> bool {
+        self.launch().is_ok_and(|launch| launch.is_fargate())
+    }
+
+    fn launch(&self) -> Result<Launch> {
+        let problem = match (self.launch_type, &self.capacity_provider) {
+            (Some(kind), None) if !self.managed_instances => return Ok(Launch::Type(kind)),
+            (None, Some(name)) if is_name(name) => {
+                let providers = vec![CapacityProvider { name: name.clone(), weight: 1, base: 0 }];
+                return Ok(if self.managed_instances {
+                    Launch::ManagedInstances(providers)
+                } else {
+                    Launch::Providers(providers)
+                });
+            }
+            (None, Some(name)) => format!("`{name}` is not a capacity provider's name"),
+            _ if self.managed_instances => "Managed Instances need a `capacity_provider` alone".into(),
+            _ => "`ecs` needs either `launch_type` or `capacity_provider`".into(),
+        };
+        Err(Error::input(ErrorCode::BadSite, problem))
+    }
+}
+
+/// What the pool says that ECS cannot do.
+fn problem_with(pool: &Pool, launch: &Launch) -> Option<&'static str> {
+    let any_machine = |test: fn(&Machine) -> bool| pool.machines.iter().any(test);
+    if launch.is_fargate() && (pool.has_devices() || any_machine(|machine| machine.instance_type.is_some())) {
+        return Some("Fargate has no accelerators and no instance types");
+    }
+    if pool.spot && *launch == Launch::Type(LaunchType::Fargate) {
+        return Some("a launch type is never spot; write `capacity_provider = \"FARGATE_SPOT\"`");
+    }
+    if pool.partition.is_some() {
+        return Some("ECS cannot ask for a partition");
+    }
+    match pool.sharing? {
+        Sharing::TimeSlicing | Sharing::Dra => Some("ECS shares a GPU by `mps` or `visible-devices`"),
+        _ if any_machine(|machine| machine.fraction.is_some()) => {
+            Some("ECS cannot share the GPU of an instance that has only part of one")
+        }
+        Sharing::Mps if *launch == Launch::Type(LaunchType::External) => Some("ECS has no `mps` on external instances"),
+        Sharing::Mps | Sharing::VisibleDevices => None,
+    }
+}

@@ -1,0 +1,135 @@
+//! Flyte: the `Resources` and `ExtendedResources` messages, as protobuf JSON with the fields' own names.
+//! Its tasks run on Kubernetes, so that is its scheduler.
+
+use serde_json::{Value, json};
+
+use super::kubernetes::{EXAMPLE_POOLS, SHM_PATH, device_count, flyte_device, shm_warning};
+use super::{Editor, Format, Rendered, RunTags};
+use crate::input::document::Document;
+use crate::input::json::object;
+use crate::model::catalog::Catalog;
+use crate::model::code::{ErrorCode, WarningCode};
+use crate::model::decision::Warning;
+use crate::model::error::{Error, Result};
+use crate::model::quantity;
+use crate::model::spec::{Arch, Spec};
+use crate::place::Allocation;
+
+#[derive(Default)]
+pub(crate) struct Flyte {
+    /// From the site's `[kubernetes]` table.
+    pub container: Option<String>,
+    /// The pools that have labels or taints.
+    pub marked_pools: Vec<String>,
+}
+
+impl Format for Flyte {
+    fn site_container(&self) -> Option<&str> {
+        self.container.as_deref()
+    }
+
+    fn default_container(&self) -> &'static str {
+        "main"
+    }
+
+    fn render(&self, allocation: &Allocation) -> Result<Rendered> {
+        let spec = allocation.work.spec;
+        check_can_be_said(spec)?;
+        let mut warnings = Vec::new();
+        if let Some(pool) = allocation.pool
+            && self.marked_pools.contains(&pool.name)
+        {
+            let message = format!("the messages carry none of the labels and taints of pool `{}`", pool.name);
+            warnings.push(Warning::new(WarningCode::Dropped, message));
+        }
+        warnings.extend(shm_warning(spec));
+
+        let shm = spec.shm.map(
+            |shm| json!({"mount_path": SHM_PATH, "mount_name": "flyte-shared-memory", "size_limit": quantity::bytes(shm)}),
+        );
+        let extended =
+            object([("gpu_accelerator", accelerator(allocation, &mut warnings)), ("shared_memory", shm.into())]);
+        Ok(Rendered {
+            json: object([("resources", resources(allocation)?), ("extended_resources", extended)]),
+            warnings,
+        })
+    }
+
+    fn rendered_keys(&self) -> &'static [&'static str] {
+        &["resources", "extended_resources"]
+    }
+
+    fn editor(&self) -> Option<&dyn Editor> {
+        None
+    }
+
+    fn dagster_run_tags(&self, _: &Allocation, _: &RunTags, _: &dyn Fn(Value) -> Result<Value>) -> Result<RunTags> {
+        Err(Error::input(ErrorCode::BadCall, "Dagster has no launcher for the target flyte"))
+    }
+
+    fn example_pools(&self) -> &'static str {
+        EXAMPLE_POOLS
+    }
+
+    fn import_pools(&self, _: &Document, _: &Catalog) -> Result<String> {
+        Err(Error::input(ErrorCode::BadCall, "`--from-nodes` is for the target `kubernetes`"))
+    }
+}
+
+fn check_can_be_said(spec: &Spec) -> Result<()> {
+    let placement = &spec.placement;
+    let (what, fields): (_, &[_]) = if !spec.containers.is_empty() {
+        ("side containers", &[])
+    } else if spec.arch == Some(Arch::Arm64) || !placement.instance_types.is_empty() {
+        ("an architecture or an instance type", &["arch", "instance-type"])
+    } else if placement.pinned || !placement.extended_resources.is_empty() {
+        ("placement by hand or extended resources", &["placement"])
+    } else {
+        return Ok(());
+    };
+    Err(Error::refused(ErrorCode::NotOnFlyte, format!("Flyte's resource messages cannot ask for {what}"))
+        .with_help("decide for the `kubernetes` target, and give the task a pod template")
+        .about(fields))
+}
+
+fn resources(allocation: &Allocation) -> Result<Value> {
+    let spec = allocation.work.spec;
+    let gpus = match &spec.accelerator {
+        Some(asked) => Some(device_count(asked, allocation)?.to_string()),
+        None => None,
+    };
+    let entries = |cpu: Option<u64>, memory: Option<u64>, disk: Option<u64>| {
+        let (cpu, memory, disk) = (cpu.map(quantity::cpu), memory.map(quantity::bytes), disk.map(quantity::bytes));
+        let all = [("CPU", cpu), ("MEMORY", memory), ("GPU", gpus.clone()), ("EPHEMERAL_STORAGE", disk)];
+        all.into_iter().filter_map(|(name, value)| Some(json!({"name": name, "value": value?}))).collect::<Value>()
+    };
+    Ok(object([
+        ("requests", entries(Some(spec.cpu.request), Some(spec.memory.request), spec.disk.map(|disk| disk.request))),
+        ("limits", entries(spec.cpu.limit, spec.memory.limit, spec.disk.and_then(|disk| disk.limit))),
+    ]))
+}
+
+/// Flyte takes one model: the first that the tags name, or else the smallest that Flyte defines.
+fn accelerator(allocation: &Allocation, warnings: &mut Vec<Warning>) -> Value {
+    let (Some(asked), Some(mut model)) = (&allocation.demand.devices, allocation.models.first()) else {
+        return Value::Null;
+    };
+    if !asked.is_specific() && allocation.pool.is_none() {
+        return Value::Null;
+    }
+    if !asked.has_named_models {
+        let defined = allocation.models.iter().filter(|model| !model.labels("flyte").is_empty());
+        model = defined.min_by_key(|model| model.memory_bytes).unwrap_or(model);
+    }
+    if allocation.models.len() > 1 {
+        let message = format!("Flyte takes one device, so the work gets `{}`", model.name);
+        warnings.push(Warning::new(WarningCode::Narrowed, message));
+    }
+    let a_slice_will_not_do = asked.partition.is_some() || (asked.memory > 0 && !model.partitions.is_empty());
+    let is_unpartitioned = allocation.partition.is_none() && a_slice_will_not_do;
+    object([
+        ("device", flyte_device(model).into()),
+        ("unpartitioned", is_unpartitioned.then_some(true).into()),
+        ("partition_size", allocation.partition.map(|partition| partition.name().replace('+', ".")).into()),
+    ])
+}

@@ -1,0 +1,78 @@
+//! Applying a decision to pods, and to the workloads that hold a pod template.
+
+mod containers;
+mod find;
+mod nodes;
+mod pod;
+mod read;
+mod stale;
+
+use serde_json::Value;
+
+use self::find::{Location, pod_specs};
+use self::pod::Pod;
+use super::Kubernetes;
+use crate::input::json::add_missing;
+use crate::model::code::WarningCode;
+use crate::model::decision::Warning;
+use crate::model::error::Result;
+use crate::target::edit::{bad_document, change_list, named, set};
+use crate::target::{Editor, Visit};
+
+const CONTAINERS: &[&str] = &["containers"];
+const INIT_CONTAINERS: &[&str] = &["initContainers"];
+
+impl Editor for Kubernetes {
+    fn recognises(&self, values: &[Value], _: bool) -> bool {
+        !pod_specs(values).is_empty()
+    }
+
+    fn edit(
+        &self,
+        values: &mut Vec<Value>,
+        is_stream: bool,
+        main: &str,
+        visit: &mut Visit,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<()> {
+        let mut found = pod_specs(values);
+        if found.len() > 1 {
+            found.retain(|at| at.spec(values).is_some_and(|spec| named(spec, CONTAINERS, main).is_some()));
+        }
+        if found.is_empty() {
+            return Err(bad_document(format!("none of its workloads has a container `{main}`"))
+                .with_help("name the main one with `--container`, or with `container` in the site file"));
+        }
+        for location in found {
+            let Some(spec) = location.spec_mut(values) else { continue };
+            let mut pod = Pod::new(self, spec.take())?;
+            visit(&mut pod, warnings)?;
+            *spec = pod.spec;
+            for object in pod.needed_objects {
+                add_object(values, is_stream, &location, object, warnings);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Puts an object that a pod needs beside the pod's workload, where the document has room for one.
+fn add_object(
+    values: &mut Vec<Value>,
+    is_stream: bool,
+    beside: &Location,
+    mut object: Value,
+    warnings: &mut Vec<Warning>,
+) {
+    if let Some(namespace) = beside.object(values).and_then(|workload| workload.pointer("/metadata/namespace")) {
+        set(&mut object, &["metadata", "namespace"], namespace.clone());
+    }
+    if let (Some(list), true) = (values.get_mut(beside.document), beside.is_in_a_list()) {
+        change_list(list, &["items"], |held| add_missing(held, &[object]));
+    } else if is_stream {
+        add_missing(values, &[object]);
+    } else {
+        warnings
+            .push(Warning::new(WarningCode::NeedsObject, format!("the pod starts only once this exists: {object}")));
+    }
+}

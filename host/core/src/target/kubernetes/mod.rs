@@ -1,0 +1,18 @@
+//! Kubernetes.
+
+mod apply;
+mod check;
+mod dagster;
+mod format;
+mod import;
+mod labels;
+mod plan;
+mod presets;
+mod render;
+mod scheduler;
+mod site;
+
+pub(super) use self::format::EXAMPLE_POOLS;
+pub(super) use self::plan::{SHM_PATH, device_count, flyte_device, shm_warning};
+pub(crate) use self::presets::Settings;
+pub(crate) use self::site::{Kubernetes, PoolTable};

@@ -1,0 +1,147 @@
+//! How Kubernetes adds up a pod and grants it devices.
+
+use super::{Kubernetes, check};
+use crate::model::catalog::Model;
+use crate::model::error::Result;
+use crate::model::facts::{DocumentFacts, Resources};
+use crate::model::names::is_dns_label;
+use crate::model::pool::{Machine, Pool};
+use crate::model::quantity::CORE;
+use crate::model::spec::{ExtendedResource, Partition, Placement, Sharing, Vendor};
+use crate::place::{ContainerDemand, Demand, DeviceOffer, Devices, Scheduler, Work, short_of_gpu_memory, total};
+
+/// What the kubelet and the node's own pods keep of an instance's cpu.
+const KUBELET_CPU: u64 = CORE / 10;
+
+impl Scheduler for Kubernetes {
+    fn is_container_name(&self, name: &str) -> bool {
+        is_dns_label(name)
+    }
+
+    fn check_placement(&self, placement: &Placement) -> Result<()> {
+        check::placement(placement)
+    }
+
+    fn is_pinned(&self, placement: &Placement) -> bool {
+        placement.pinned
+    }
+
+    fn extended_resources<'p>(&self, placement: &'p Placement) -> &'p [ExtendedResource] {
+        &placement.extended_resources
+    }
+
+    fn has_pool(&self, pool: &Pool) -> bool {
+        pool.is_for_any_platform || self.has_table_for(pool)
+    }
+
+    fn why_unselected(&self, pool: &Pool, all: &[&Pool]) -> Option<String> {
+        // The preset's own labels tell spot nodes and accelerators.
+        if pool.spot || pool.has_devices() {
+            return None;
+        }
+        if !self.has_selector(pool) && all.len() > 1 {
+            return Some("has no labels or instance types, so nothing keeps pods on its nodes".into());
+        }
+        let labels = &self.nodes_of(pool).labels;
+        if labels.is_empty() {
+            return None;
+        }
+        let has_them_too = |other: &Pool| {
+            let theirs = &self.nodes_of(other).labels;
+            labels.iter().all(|own| theirs.iter().any(|label| label.key == own.key && label.value == own.value))
+        };
+        let other = all.iter().find(|other| other.name != pool.name && has_them_too(other))?;
+        Some(format!("has labels that also select the nodes of `{}`", other.name))
+    }
+
+    /// The catalog has only EC2's types, and no other cloud's names hold a dot.
+    fn accepts_unknown_instance_type(&self, name: &str) -> bool {
+        !name.contains('.')
+    }
+
+    /// The scheduler goes by requests, and counts whole millicores.
+    fn add_up(&self, containers: &[ContainerDemand], document: &DocumentFacts) -> Resources {
+        let init = document.largest_init_container;
+        Resources {
+            cpu: total(containers, |size| Some(size.cpu?.request.next_multiple_of(CORE / 1000))).max(init.cpu),
+            memory: total(containers, |size| Some(size.memory?.request)).max(init.memory),
+            disk: total(containers, |size| Some(size.disk?.request)),
+        }
+    }
+
+    fn allocatable_cpu(&self, machine: &Machine) -> Option<u64> {
+        if machine.cpu_is_advertised { Some(machine.cpu?.saturating_sub(KUBELET_CPU)) } else { machine.cpu }
+    }
+
+    fn admits(&self, _: &Pool, _: Work, _: &Demand) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn scales_by_smallest_type(&self, _: &Pool) -> bool {
+        false
+    }
+
+    fn assigns(&self, _: &Pool, _: &Model) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn assigns_part_of_a_card(&self) -> Result<(), &'static str> {
+        if self.settings.preset().is_aws_karpenter() { Err("Karpenter does not offer to pods") } else { Ok(()) }
+    }
+
+    /// A device plugin that shares a node's GPUs offers only shares. A claim can ask for either.
+    fn has_exclusive_devices(&self, pool: &Pool) -> bool {
+        matches!(pool.sharing, None | Some(Sharing::Dra))
+    }
+
+    fn grant(&self, offer: &DeviceOffer, asked: &Devices) -> Result<Option<Sharing>, String> {
+        if !self.has_exclusive_devices(offer.pool) {
+            check_shares(offer, asked)?;
+            return Ok(offer.pool.sharing);
+        }
+        if offer.pool.sharing == Some(Sharing::Dra) && asked.shared && offer.model.maker == Vendor::Nvidia {
+            let can_share = if asked.users.len() > 1 { asked.fit_one_card(offer.card_memory()) } else { Ok(()) };
+            return offer.shared_or_one_each(can_share, asked);
+        }
+        offer.has_enough_for(asked)?;
+        Ok(None)
+    }
+
+    fn shares_one_device(&self, sharing: Sharing) -> bool {
+        sharing == Sharing::Dra
+    }
+
+    fn gives_all_devices(&self, _: Vendor) -> bool {
+        false
+    }
+
+    fn can_share_without_a_pool(&self, sharing: Sharing) -> bool {
+        sharing != Sharing::VisibleDevices
+    }
+
+    fn selects_devices_by_label(&self) -> bool {
+        true
+    }
+
+    fn round(&self, _: Work, demand: &Demand, _: Option<&Pool>) -> Resources {
+        demand.size
+    }
+}
+
+/// Whether the work can run on a node that offers only shares of its GPUs.
+fn check_shares(offer: &DeviceOffer, asked: &Devices) -> Result<(), String> {
+    let asks_for_its_slices =
+        asked.slice_or_topology().is_some() && matches!(offer.pool.partition, Some(Partition::Slice(_)));
+    if !asked.shared && !offer.is_named && !asks_for_its_slices {
+        return Err("shares its GPUs, and the work is not `hw/gpu-shared`".into());
+    }
+    if asked.users.iter().any(|(_, user)| user.count > 1) {
+        return Err("shares its GPUs, so a second one would add nothing".into());
+    }
+    match offer.pool.gpu_memory {
+        Some(share) if share < asked.memory => return Err(short_of_gpu_memory("shares", share, asked.memory)),
+        None if asked.users.len() > 1 => asked.fit_one_card(offer.card_memory())?,
+        _ => {}
+    }
+    offer.has_enough_for(asked)
+}

@@ -1,0 +1,57 @@
+//! `tagfit check`: what is legal in a site file, but would refuse work or send it to the wrong machines.
+
+use serde_json::{Value, json};
+
+use crate::input::request::Request;
+use crate::model::code::WarningCode;
+use crate::model::decision::Warning;
+use crate::model::error::{Error, ErrorKind};
+use crate::model::options::Options;
+use crate::resolver::Resolver;
+
+impl Resolver {
+    /// Looks for what is legal in the site but probably wrong. It tries an untagged run and each profile.
+    ///
+    /// The error is a policy's fault in those runs.
+    pub fn check(&self) -> Result<Vec<Warning>, Error> {
+        let (site, cluster) = (&self.site, self.site.cluster(self.target()));
+        let mut warnings = Vec::new();
+        if cluster.pools.is_empty() && !site.pools.is_empty() {
+            warnings
+                .push(Warning::new(WarningCode::Unused, format!("no pool is for the site's target, {}", site.target)));
+        }
+        if let Some(record) = &site.record
+            && record.path.exists()
+            && !record.path.is_file()
+        {
+            warnings.push(Warning::new(
+                WarningCode::Unrecorded,
+                format!("{} is not a regular file", record.path.display()),
+            ));
+        }
+        for pool in &cluster.pools {
+            if let Some(why) = cluster.scheduler.why_unselected(pool, &cluster.pools) {
+                warnings.push(Warning::new(WarningCode::Unselected, format!("pool `{}` {why}", pool.name)));
+            }
+        }
+        warnings.extend(self.try_tags("a run with no tags", json!({}))?);
+        if let Some(Value::Object(profiles)) = site.default_policy.get("profile") {
+            for name in profiles.keys() {
+                warnings.extend(self.try_tags(&format!("profile `{name}`"), json!({"hw/profile": name}))?);
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// A warning if one step with these tags is refused.
+    fn try_tags(&self, what: &str, tags: Value) -> Result<Option<Warning>, Error> {
+        let request = Request::from_value(&json!({"steps": [{"name": "check", "tags": tags}]}))?;
+        match self.resolve_with(&request, &Options::default().record(false)) {
+            Ok(_) => Ok(None),
+            Err(error) if error.kind() == ErrorKind::Refused => {
+                Ok(Some(Warning::new(WarningCode::Refused, format!("{what} is refused: {error}"))))
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+}

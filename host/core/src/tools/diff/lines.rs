@@ -1,0 +1,108 @@
+//! A file of records, a line at a time.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use crate::input::file::{self, LARGEST_TEXT};
+use crate::model::code::ErrorCode;
+use crate::model::error::{Error, Result};
+use crate::record::Record;
+
+pub(super) const BAD: ErrorCode = ErrorCode::BadRecord;
+const FORM: &str = "each line is one JSON object, as a site's `[record]` writes it";
+/// How each line that tagfit writes starts.
+const START: &[u8] = b"{\"version\":";
+
+pub(super) enum Line {
+    Whole(Box<Record>),
+    /// The start of a record, as a killed writer or a full disk leaves it.
+    CutOff,
+}
+
+pub(super) struct Lines<R> {
+    name: String,
+    /// None once it cannot be read.
+    reader: Option<BufReader<file::Utf8Reader<R>>>,
+    /// A failure to read the first bytes, which is reported as the first line.
+    start_error: Option<io::Error>,
+    number: u64,
+}
+
+impl<R: Read> Lines<R> {
+    /// Takes UTF-8 or UTF-16.
+    pub fn new(name: &str, reader: R) -> Self {
+        let (reader, start_error) = match file::utf8_reader(reader) {
+            Ok(reader) => (Some(BufReader::with_capacity(64 << 10, reader)), None),
+            Err(error) => (None, Some(error)),
+        };
+        Self { name: name.into(), reader, start_error, number: 0 }
+    }
+
+    /// The next line's bytes. None at the end of the file.
+    fn read_line(&mut self) -> Result<Option<Vec<u8>>> {
+        let unreadable = |error: io::Error| Error::input(ErrorCode::Unreadable, format!("cannot be read: {error}"));
+        self.number += 1;
+        if let Some(error) = self.start_error.take() {
+            return Err(unreadable(error));
+        }
+        let Some(reader) = &mut self.reader else { return Ok(None) };
+        let mut bytes = Vec::new();
+        let length = reader.take(LARGEST_TEXT + 1).read_until(b'\n', &mut bytes).map_err(unreadable)?;
+        if length as u64 > LARGEST_TEXT {
+            return Err(Error::input(
+                ErrorCode::TooLarge,
+                format!("longer than the limit of {} MiB", LARGEST_TEXT >> 20),
+            ));
+        }
+        Ok(if length == 0 { None } else { Some(bytes) })
+    }
+
+    /// The number of the line that was read last.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.name, self.number)
+    }
+}
+
+impl<R: Read> Iterator for Lines<R> {
+    type Item = Result<Line>;
+
+    fn next(&mut self) -> Option<Result<Line>> {
+        loop {
+            let bytes = match self.read_line() {
+                Ok(bytes) => bytes?,
+                Err(error) => {
+                    self.reader = None;
+                    return Some(Err(error));
+                }
+            };
+            // In concatenated files, a byte-order mark can start any line.
+            let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+            if !line.is_empty() {
+                return Some(parse(line));
+            }
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<Line> {
+    file::check_json_size(line)?;
+    match serde_json::from_slice(line) {
+        Ok(record) => Ok(Line::Whole(record)),
+        Err(error) if error.is_eof() && line.iter().zip(START).all(|(one, other)| one == other) => Ok(Line::CutOff),
+        Err(_) if !line.starts_with(b"{") => {
+            let help = if line.starts_with(b"\x1f\x8b") { "unpack it: `zcat FILE | tagfit diff -`" } else { FORM };
+            Err(Error::input(BAD, "not a decision record").with_help(help))
+        }
+        Err(error) => {
+            let error = file::json_error(BAD, &error).reword(|cause| format!("column {}: {cause}", error.column()));
+            Err(if error.help().is_some() { error } else { error.with_help(FORM) })
+        }
+    }
+}

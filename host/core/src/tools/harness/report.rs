@@ -1,0 +1,97 @@
+//! The results of a run of cases, for people and for CI.
+
+use std::fmt::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use crate::model::text::one_line;
+
+/// The results of a run. It displays as `tagfit test` prints it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// One for each case, and one for each file that could not be read.
+    pub outcomes: Vec<Outcome>,
+}
+
+/// The result of one case.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The case file.
+    pub file: PathBuf,
+    /// Where the case starts.
+    pub line: usize,
+    /// The case's name.
+    pub name: String,
+    /// Expected beside actual, the reasons and the policies' log. None if it passed.
+    pub failure: Option<String>,
+    /// How long it took, with any loading of policies.
+    pub time: Duration,
+}
+
+impl Report {
+    /// Whether there were cases, and all passed.
+    pub fn passed(&self) -> bool {
+        !self.outcomes.is_empty() && failures(&self.outcomes) == 0
+    }
+
+    /// JUnit XML, with a suite for each file.
+    pub fn junit(&self) -> String {
+        let mut report = quick_junit::Report::new("tagfit");
+        for outcomes in self.outcomes.chunk_by(|one, other| one.file == other.file) {
+            #[expect(clippy::indexing_slicing, reason = "`chunk_by` yields no empty chunk")]
+            let file = one_line(&outcomes[0].file.display().to_string());
+            let mut suite = TestSuite::new(&file);
+            suite.add_test_cases(outcomes.iter().map(|outcome| junit_case(outcome, &file)));
+            report.add_test_suite(suite);
+        }
+        #[expect(clippy::expect_used, reason = "it writes UTF-8 to memory, which cannot fail")]
+        report.to_string().expect("the report serialises")
+    }
+}
+
+fn junit_case(outcome: &Outcome, file: &str) -> TestCase {
+    let status = outcome.failure.as_deref().map_or_else(TestCaseStatus::success, junit_failure);
+    let mut case = TestCase::new(one_line(&outcome.name), status);
+    case.set_classname(file).set_time(outcome.time);
+    case.extra.insert("file".into(), file.into());
+    case.extra.insert("line".into(), outcome.line.to_string().into());
+    case
+}
+
+/// The message is the first mismatch on one line. The description is the whole text.
+fn junit_failure(text: &str) -> TestCaseStatus {
+    let lines: Vec<_> = text.lines().map(one_line).collect();
+    let first: Vec<_> = lines.iter().take_while(|line| !line.is_empty()).take(3).map(|line| line.trim()).collect();
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+    status.set_message(first.join(" ")).set_description(lines.join("\n"));
+    status
+}
+
+fn failures(outcomes: &[Outcome]) -> usize {
+    outcomes.iter().filter(|outcome| outcome.failure.is_some()).count()
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.outcomes.is_empty() {
+            return out.write_str("FAILED: no cases were found; they stand in files named `*.test.toml`");
+        }
+        for Outcome { file, line, name, failure, .. } in &self.outcomes {
+            let Some(failure) = failure else {
+                writeln!(out, "ok    {name}")?;
+                continue;
+            };
+            writeln!(out, "FAIL  {name} ({}:{line})", one_line(&file.display().to_string()))?;
+            for line in failure.lines() {
+                writeln!(out, "{}", format!("      {line}").trim_end())?;
+            }
+            out.write_char('\n')?;
+        }
+        let failed = failures(&self.outcomes);
+        write!(out, "{} passed, {failed} failed", self.outcomes.len() - failed)
+    }
+}

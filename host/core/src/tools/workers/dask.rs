@@ -1,0 +1,39 @@
+//! What Dask is told, so that each task runs on its own group's workers.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::model::decision::Decision;
+
+/// The resource of which a worker has one, and each task takes one. So no two tasks share a worker's size.
+fn token(group: &str) -> String {
+    format!("tagfit-{group}")
+}
+
+pub(super) fn annotation(group: &str) -> Value {
+    json!({"resources": {token(group): 1}})
+}
+
+pub(super) fn resources(group: &str, decision: &Decision) -> BTreeMap<String, u64> {
+    let mut resources = BTreeMap::from([(token(group), 1)]);
+    // `GPU` is for tasks that were annotated by hand.
+    if let Some(asked) = &decision.spec.accelerator {
+        resources.insert("GPU".into(), asked.count.into());
+    }
+    resources
+}
+
+/// The flags of `dask worker`, each followed by its value.
+pub(super) fn flags(group: &str, decision: &Decision) -> Vec<String> {
+    let spec = &decision.spec;
+    let resources: Vec<_> =
+        resources(group, decision).iter().map(|(name, amount)| format!("{name}={amount}")).collect();
+    let flags = [
+        ("--resources", resources.join(",")),
+        ("--nworkers", "1".into()),
+        ("--nthreads", spec.cpu_millis.div_ceil(1000).to_string()),
+        ("--memory-limit", spec.memory_limit_bytes.unwrap_or(spec.memory_bytes).to_string()),
+    ];
+    flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]).collect()
+}

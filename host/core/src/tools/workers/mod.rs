@@ -1,0 +1,177 @@
+//! Worker groups: each step is decided alone, and those that get the same kind of machine share workers.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "every index is a step's position in the request, or a kind's in its list"
+)]
+
+mod dask;
+mod operator;
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::input::graph::Load;
+use crate::input::request::Request;
+use crate::model::code::{ErrorCode, WarningCode};
+use crate::model::decision::{Decision, Warning};
+use crate::model::error::{Error, Result};
+use crate::model::options::{Options, Scope};
+use crate::model::spec::{Arch, Partition, Placement};
+use crate::model::text::unused_name;
+use crate::place::Allocation;
+use crate::resolver::Resolver;
+
+/// The workers for one run. It serialises as `tagfit workers --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Workers {
+    /// In the order of their names.
+    pub groups: Vec<WorkerGroup>,
+    /// For each step, the Dask annotation that keeps it on its group's workers.
+    pub annotations: BTreeMap<String, Value>,
+}
+
+/// Workers of one kind. Each runs one of the group's steps at a time.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WorkerGroup {
+    /// Its pool's name, or else its model's, made fit for Kubernetes.
+    pub name: String,
+    /// How many of its steps can overlap, up to the pool's `max_workers`.
+    pub replicas: u32,
+    /// The pool's `max_workers`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_replicas: Option<u32>,
+    /// The steps that run on it, sorted.
+    pub steps: Vec<String>,
+    /// What each worker advertises to Dask.
+    pub resources: BTreeMap<String, u64>,
+    /// The flags of `dask worker` that say so, and that keep it within its size.
+    pub worker_args: Vec<String>,
+    /// What each worker gets.
+    #[serde(flatten)]
+    pub decision: Decision,
+}
+
+/// What two steps must have in common for one worker to serve both by being large enough.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct WorkerKind {
+    pool: Option<String>,
+    models: Vec<String>,
+    /// The count, whether a share is enough, and the partition.
+    devices: Option<(u32, bool, Option<Partition>)>,
+    spot: bool,
+    arch: Option<Arch>,
+    by_hand: Placement,
+}
+
+impl Resolver {
+    /// Derives worker groups for a cluster that runs the request's steps. The options' scope is not used.
+    pub fn workers(&self, request: &Request, options: &Options) -> Result<Workers> {
+        let mut groups: Vec<WorkerGroup> = Vec::new();
+        for members in self.steps_by_kind(request, options)? {
+            let steps: Vec<_> =
+                members.iter().map(|&position| request.fields.steps[position].name.to_string()).collect();
+            let mut decision = self.resolve_with(request, &options.clone().scope(Scope::Steps(steps.clone())))?;
+            let max_replicas = decision.spec.pool.as_deref().and_then(|name| self.site.pool(name)?.max_workers);
+            let replicas = replicas(request, &members, max_replicas, &mut decision.warnings)?;
+            let name = unused_name(&name_stem(&decision), |name| groups.iter().any(|group| group.name == name));
+            let (resources, worker_args) = (dask::resources(&name, &decision), dask::flags(&name, &decision));
+            groups.push(WorkerGroup { name, replicas, max_replicas, steps, resources, worker_args, decision });
+        }
+        groups.sort_by(|one, other| one.name.cmp(&other.name));
+        let mut annotations = BTreeMap::new();
+        for group in &groups {
+            annotations.extend(group.steps.iter().map(|step| (step.clone(), dask::annotation(&group.name))));
+        }
+        Ok(Workers { groups, annotations })
+    }
+
+    /// For each kind of worker, the positions of its steps, in the order of their names.
+    fn steps_by_kind(&self, request: &Request, options: &Options) -> Result<Vec<Vec<usize>>> {
+        let (steps, classes) = (&request.fields.steps, self.chain.classes(request)?);
+        let mut positions: Vec<usize> = (0..steps.len()).collect();
+        positions.sort_by_key(|&position| &steps[position].name);
+
+        let mut members: Vec<Vec<usize>> = Vec::new();
+        let (mut index_of_kind, mut index_of_class) = (HashMap::default(), HashMap::default());
+        for position in positions {
+            // No policy can tell the steps of a class apart, so one of them is decided for all.
+            let index = match index_of_class.get(&classes[position]) {
+                Some(&index) => index,
+                None => {
+                    let kind = self.kind_of(request, options, &steps[position].name)?;
+                    *index_of_kind.entry(kind).or_insert(members.len())
+                }
+            };
+            index_of_class.insert(classes[position], index);
+            members.resize_with(index_of_kind.len(), Vec::new);
+            members[index].push(position);
+        }
+        Ok(members)
+    }
+
+    fn kind_of(&self, request: &Request, options: &Options, step: &str) -> Result<WorkerKind> {
+        let mut kind = WorkerKind::default();
+        self.decide(request, &options.clone().scope(Scope::Step(step.into())).record(false), None, |allocation| {
+            kind = WorkerKind::of(allocation);
+            self.render(allocation)
+        })?;
+        Ok(kind)
+    }
+}
+
+impl WorkerKind {
+    fn of(allocation: &Allocation) -> Self {
+        let spec = allocation.work.spec;
+        Self {
+            pool: allocation.pool.map(|pool| pool.name.clone()),
+            models: allocation.models.iter().map(|model| model.name.clone()).collect(),
+            devices: spec.accelerator.as_ref().map(|asked| (asked.count, asked.shared, asked.partition.clone())),
+            // In a pool, it no longer matters whether a step would have allowed spot.
+            spot: allocation.pool.map_or(spec.spot, |pool| pool.spot),
+            arch: allocation.arch,
+            by_hand: Placement { pool: None, ..spec.placement.clone() },
+        }
+    }
+}
+
+/// How many of these steps can run at once, up to `most`.
+fn replicas(request: &Request, members: &[usize], most: Option<u32>, warnings: &mut Vec<Warning>) -> Result<u32> {
+    let (steps, at_once) = (&request.fields.steps, request.fields.run.max_concurrent);
+    let dynamic_width = at_once.or(most);
+    let mut loads = vec![Load::default(); steps.len()];
+    for &position in members {
+        let copies = if steps[position].dynamic { dynamic_width.unwrap_or(1) } else { 1 };
+        loads[position] = Load { each: 1, copies };
+    }
+    if dynamic_width.is_none()
+        && let Some(step) = members.iter().map(|&position| &steps[position]).find(|step| step.dynamic)
+    {
+        let message = format!(
+            "step {} is dynamic and was counted once, as neither `max_concurrent` nor `max_workers` is known",
+            step.name
+        );
+        warnings.push(Warning::new(WarningCode::Dynamic, message));
+    }
+    let Some(overlap) = request.graph.peak(&loads, at_once, &mut 1_000_000_000) else {
+        return Err(Error::input(ErrorCode::TooLarge, "the steps' graph is too tangled to count what overlaps"));
+    };
+    Ok(u32::try_from(overlap).unwrap_or(u32::MAX).min(most.unwrap_or(u32::MAX)))
+}
+
+/// The pool's name, or else the model's, in a form that Kubernetes accepts.
+fn name_stem(decision: &Decision) -> String {
+    let model = decision.spec.accelerator.as_ref().map(|asked| asked.models.first().map_or("gpu", String::as_str));
+    let name = decision.spec.pool.as_deref().or(model).unwrap_or_default().to_lowercase();
+    let words: Vec<_> =
+        name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    match words.join("-").chars().take(30).collect::<String>().trim_end_matches('-') {
+        // The Dask operator keeps the name `default` for a group of its own.
+        "" | "default" => "plain".into(),
+        stem => stem.into(),
+    }
+}
