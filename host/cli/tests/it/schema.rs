@@ -1,4 +1,4 @@
-//! The schema is written by hand, so it is compared with what the parser says that it takes.
+//! The schema is compared with what the parser and the default policy say that they take.
 
 use std::collections::BTreeSet;
 

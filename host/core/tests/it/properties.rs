@@ -173,7 +173,12 @@ fn names_change_only_the_reasons() {
 fn one_more_step_never_shrinks_it() {
     for_each_decided(|resolver, run, steps, decision| {
         for fewer in [&steps[..1], &steps[..2], &steps[1..]] {
-            if let Some(before) = unless_refused(resolve(resolver, &json!({"run": run, "steps": fewer}))) {
+            if let Some(mut before) = unless_refused(resolve(resolver, &json!({"run": run, "steps": fewer}))) {
+                // An upgrade covers a model of each step, which need not be the one that two steps had in common.
+                let is_upgraded = decision.warnings.iter().any(|warning| warning.code == "upgraded");
+                if let Some(accelerator) = before.spec.accelerator.as_mut().filter(|_| is_upgraded && fewer.len() > 1) {
+                    accelerator.models.clear();
+                }
                 assert_covers(resolver, decision, &before, steps);
             }
         }
