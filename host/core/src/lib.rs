@@ -19,6 +19,7 @@ mod place;
 mod policy;
 mod record;
 mod resolver;
+mod retry;
 mod site;
 mod target;
 mod tools;

@@ -11,10 +11,11 @@ use crate::model::facts::DocumentFacts;
 use crate::model::options::Options;
 use crate::model::quantity::{CORE, MIB};
 use crate::model::text::one_line;
-use crate::place::{Allocation, place};
+use crate::place::Allocation;
 use crate::policy::{Answer, DecisionContext, explain};
 use crate::record;
 use crate::resolver::Resolver;
+use crate::retry;
 use crate::target::Rendered;
 
 impl Resolver {
@@ -66,7 +67,8 @@ impl Resolver {
         write: impl FnOnce(&Allocation) -> Result<Rendered>,
     ) -> Result<Decision> {
         let started = Instant::now();
-        let asked = self.chain.ask(request, options, document.cloned().unwrap_or_default())?;
+        let asked =
+            retry::ask_within_what_fits(|ceiling| self.chain.ask(request, options, document, ceiling), request)?;
         let (context, answer) = (&asked.context, &asked.answer);
         let mut decision = Decision {
             spec: decision::Spec::new(&answer.spec),
@@ -96,19 +98,20 @@ fn allocate(
     decision: &mut Decision,
     write: impl FnOnce(&Allocation) -> Result<Rendered>,
 ) -> Result<()> {
-    let (site, work) = (&context.site, context.work(&answer.spec));
+    let (site, work) = (&context.site, context.work(answer));
     let cluster = site.cluster(context.target);
     if !answer.untouched && cluster.pools.is_empty() && !site.pools.is_empty() {
         let message = format!("none of the site's pools is for {}", context.target);
         decision.warnings.push(Warning::new(WarningCode::Unused, message));
     }
-    site.limits.check_work(&cluster, work)?;
-    let allocation = place(&cluster, work)?;
-    site.limits.check_allocation(&allocation)?;
+    let allocation = site.limits.place_within(&cluster, work)?;
     let rendered = write(&allocation)?;
 
     allocation.explain(&mut decision.reasons);
     decision.spec.set_place(allocation.pool, &allocation.accepted_models());
+    if let Some(count) = allocation.device_count.filter(|_| allocation.takes_all_devices()) {
+        decision.spec.set_device_count(count);
+    }
     decision.warnings.extend(allocation.warnings());
     decision.warnings.extend(rendered.warnings);
     decision.part.insert(context.target.as_str(), rendered.json);

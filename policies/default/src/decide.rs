@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tagfit_policy::{Amount, Container, Decision, Refusal, Request, Size, Spec, host};
+use tagfit_policy::{Accelerator, Amount, BASELINE, Container, Decision, Refusal, Request, Size, Spec, host};
 
+use crate::launch::Launch;
 use crate::need::{Bound, Gpu, Need, Source, Stated, allow_if_both, conflict, keep_max, require_same};
 use crate::read::Reader;
 use crate::size::{Dimension, Growth};
@@ -27,7 +28,10 @@ pub fn decide(settings: &Settings, request: &Request) -> Result<Decision, Refusa
         decision.spec.accelerator = Some(merged.accelerator);
         decision.reasons.extend(merged.reasons);
         decision.warnings.extend(merged.warnings);
+        keep_documents_gpus(&work, request, &mut decision);
         overlap::warn_of_gpus(&work, request, &mut decision);
+    } else if let Some(by) = gpu_declined_by(&work) {
+        decision.reasons.push(by.reason("gpu", None));
     }
     spot(&work, &mut decision);
     placement(&work, &mut decision)?;
@@ -37,58 +41,106 @@ pub fn decide(settings: &Settings, request: &Request) -> Result<Decision, Refusa
 
 /// Sets cpu, memory and disk, and warns if parallel steps could need more.
 fn sizes(settings: &Settings, request: &Request, work: &Work, decision: &mut Decision) {
-    let (baseline, defaults) = (request.baseline, host::site_defaults());
+    let (baseline, defaults, launch) = (request.baseline, host::site_defaults(), &Launch::of(request));
+    let limits = host::site_limits();
     let run_overrides = |run: Bound| settings.run_tags == RunTags::Override && run.is_stated();
-    let peak = settings.merge == Merge::Peak;
+    let peak = work.run.merge.map_or(settings.merge, |merge| merge.value) == Merge::Peak;
+    let growth = retry_growth(settings, launch, &decision.spec.containers);
+    let is_growing = growth.is_some() && work.steps.iter().any(|step| step.retries > 0);
+    let is_applied = !is_growing && decision.spec.containers.is_empty() && launch.has_applied_tags(work);
     let cpu = Dimension {
         field: "cpu",
         of: |need| &need.cpu,
+        launch,
         baseline: baseline.cpu,
         default: defaults.cpu,
+        site_limit: limits.cpu,
         growth: None,
-        peak: peak && !run_overrides(work.run.cpu),
+        peak,
+        is_overridden: run_overrides(work.run.cpu),
+        is_applied,
     };
     let memory = Dimension {
         field: "memory",
         of: |need| &need.memory,
+        launch,
         baseline: baseline.memory,
         default: defaults.memory,
-        growth: retry_growth(settings, &decision.spec.containers),
-        peak: peak && !run_overrides(work.run.memory),
+        site_limit: limits.memory,
+        growth,
+        peak,
+        is_overridden: run_overrides(work.run.memory),
+        is_applied,
     };
     let disk = Dimension {
         field: "disk",
         of: |need| &need.disk,
+        launch,
         baseline: baseline.disk,
         default: defaults.disk,
+        site_limit: limits.disk,
         growth: None,
         peak: false,
+        is_overridden: run_overrides(work.run.disk),
+        is_applied: false,
     };
-    decision.spec.cpu = cpu.merge(work, decision).unwrap_or(decision.spec.cpu);
-    decision.spec.memory = memory.merge(work, decision).unwrap_or(decision.spec.memory);
-    decision.spec.disk = disk.merge(work, decision);
+    decision.spec.cpu = cpu.merge(work, request, decision).unwrap_or(decision.spec.cpu);
+    decision.spec.memory = memory.merge(work, request, decision).unwrap_or(decision.spec.memory);
+    decision.spec.disk = disk.merge(work, request, decision);
 
     if peak {
         overlap::warn_of_dynamic_step(work, request, decision);
         return;
     }
-    // If the run's tag overrides the steps' tags, the steps' own sizes are gone and cannot be added up.
-    if !run_overrides(work.run.memory) {
-        overlap::warn_of_size(&memory, decision.spec.memory, work, request, decision);
-    }
-    if !run_overrides(work.run.cpu) {
-        overlap::warn_of_size(&cpu, decision.spec.cpu, work, request, decision);
+    for (dimension, amount) in [(memory, decision.spec.memory), (cpu, decision.spec.cpu)] {
+        if !dimension.is_overridden {
+            overlap::warn_of_size(&dimension, amount, work, request, decision);
+        }
     }
 }
 
-/// How memory grows on a retry: up to the site's limit, minus what the sidecars use.
-fn retry_growth(settings: &Settings, sidecars: &[Container]) -> Option<Growth> {
+/// How memory grows on a retry: up to the site's limit, minus what the sidecars use, and up to what can be placed.
+fn retry_growth(settings: &Settings, launch: &Launch, sidecars: &[Container]) -> Option<Growth> {
     let factor = settings.retry_memory_factor.filter(|&factor| factor > 1.0)?;
-    let Some(mut ceiling) = host::site_limits().memory else { return Some(Growth { factor, ceiling: u64::MAX }) };
+    let mut ceiling = host::site_limits().memory.unwrap_or(u64::MAX);
     for memory in sidecars.iter().filter_map(|sidecar| sidecar.size.memory) {
         ceiling = ceiling.saturating_sub(memory.limit.unwrap_or(memory.request));
     }
-    Some(Growth { factor, ceiling })
+    Some(Growth { factor, ceiling: ceiling.min(launch.memory_ceiling.unwrap_or(u64::MAX)) })
+}
+
+/// A step that states no count of GPUs goes on having as many as the document gives it.
+fn keep_documents_gpus(work: &Work, request: &Request, decision: &mut Decision) {
+    let Launch { gpus_in_document: own, vendor_in_document, .. } = Launch::of(request);
+    // A slice or a share is another kind of thing than the document's devices.
+    let is_silent = |gpu: &Gpu| gpu.count.is_none() && gpu.partitions.is_empty() && gpu.shared.is_none();
+    if let Some(accelerator) = &mut decision.spec.accelerator
+        && accelerator.count < own
+        && !accelerator.shared
+        && vendor_of(accelerator) == vendor_in_document
+        && is_silent(&work.run.gpu)
+        && work.steps.iter().any(|step| is_silent(&step.need.gpu))
+    {
+        accelerator.count = own;
+        decision.reasons.retain(|reason| reason.field != "gpu");
+        decision.reasons.insert(0, Source::untagged(BASELINE).reason("gpu", None));
+    }
+}
+
+/// With no model and no vendor, a GPU is NVIDIA's.
+fn vendor_of(accelerator: &Accelerator) -> String {
+    let model = accelerator.models.first().and_then(|name| host::find_model(name).ok());
+    model.map(|model| model.vendor).or(accelerator.vendor.clone()).unwrap_or("nvidia".into())
+}
+
+/// The tag that turns the GPU off for every step. Its reason tells the host to take a document's own GPU away.
+fn gpu_declined_by<'a>(work: &Work<'a>) -> Option<Source<'a>> {
+    let declined_by = |gpu: &Gpu<'a>| gpu.count.filter(|_| gpu.is_declined()).map(|count| count.by);
+    let mut first = None;
+    for step in &work.steps {
+        first = first.or(Some(declined_by(&step.need.gpu).or(declined_by(&work.run.gpu))?));
+    }
+    first
 }
 
 fn shared_memory(work: &Work, decision: &mut Decision) {
@@ -185,7 +237,7 @@ fn add_sidecar(settings: &Settings, name: &str, need: &Need, decision: &mut Deci
     let mut amount = |bound: Bound| {
         let request = bound.request.or(bound.limit)?;
         decision.reasons.push(request.by.reason(&field, None));
-        let limit = bound.limit.map(|limit| limit.value).filter(|&limit| limit >= request.value);
+        let limit = bound.limit.map(|limit| limit.value.max(request.value));
         Some(Amount { request: request.value, limit })
     };
     let size = Size { cpu: amount(need.cpu), memory: amount(need.memory), disk: amount(need.disk) };
@@ -210,6 +262,7 @@ fn task_wide_tag<'a>(need: &Need<'a>) -> Option<Source<'a>> {
         need.instance_type.as_ref().map(|instance_type| instance_type.by),
         need.spot.map(|spot| spot.by),
         need.external.map(|external| external.by),
+        need.merge.map(|merge| merge.by),
         need.shm.map(|shm| shm.by),
         need.pins.first().map(|pin| pin.by),
     ];

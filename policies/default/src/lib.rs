@@ -5,6 +5,7 @@ mod decide;
 mod devices;
 #[cfg(target_family = "wasm")]
 mod heap;
+mod launch;
 mod need;
 mod overlap;
 mod partition;
@@ -32,7 +33,7 @@ struct Settings {
 
 type Profiles = BTreeMap<String, BTreeMap<String, String>>;
 
-#[derive(Default, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Merge {
     #[default]

@@ -6,6 +6,8 @@ use std::fmt;
 
 use tagfit_policy::{Model, Origin, Placement, Reason, Refusal, host};
 
+use crate::Merge;
+
 /// The tag, and the asset, op or run, that a value came from.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
@@ -215,6 +217,7 @@ pub struct Need<'a> {
     pub gpu: Gpu<'a>,
     pub spot: Stated<'a, bool>,
     pub external: Stated<'a, bool>,
+    pub merge: Stated<'a, Merge>,
     pub arch: Stated<'a, String>,
     pub pool: Stated<'a, String>,
     pub instance_type: Stated<'a, String>,
@@ -238,6 +241,7 @@ impl<'a> Need<'a> {
         self.gpu.join(other.gpu)?;
         allow_if_both(&mut self.spot, other.spot);
         allow_if_both(&mut self.external, other.external);
+        self.merge = self.merge.or(other.merge);
         require_same(&mut self.arch, &other.arch)?;
         require_same(&mut self.pool, &other.pool)?;
         require_same(&mut self.instance_type, &other.instance_type)?;
@@ -262,6 +266,7 @@ impl<'a> Need<'a> {
         self.gpu.replace(new.gpu);
         self.spot = new.spot.or(self.spot);
         self.external = new.external.or(self.external);
+        self.merge = new.merge.or(self.merge);
         self.arch = new.arch.or(self.arch.take());
         self.instance_type = new.instance_type.or(self.instance_type.take());
         if new.pool.is_some() || new.pins.iter().any(|pin| pin.value.pinned) {

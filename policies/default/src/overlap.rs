@@ -1,4 +1,4 @@
-//! Warnings about steps that share the container at one time.
+//! Steps that share the container at one time: what they need together, and warnings about it.
 
 use tagfit_policy::{Amount, Decision, Request, Weight, host};
 
@@ -13,7 +13,7 @@ pub fn warn_of_size(dimension: &Dimension, amount: Amount, work: &Work, request:
         let (field, together, size) = (dimension.field, dimension.show(together), dimension.show(size));
         let message = format!(
             "steps that can run at once ask for {together} of {field} together, and the container has {size}; \
-             run them one at a time, or set `merge = \"peak\"`"
+             run them one at a time, or tag the run `hw/merge=peak`"
         );
         decision.warn("overlap", message);
     }
@@ -54,20 +54,39 @@ pub fn warn_of_dynamic_step(work: &Work, request: &Request, decision: &mut Decis
 
 /// What parallel steps can ask for together, if that is more than `size`.
 fn total_above(weights: &[Weight], size: u64, request: &Request) -> Option<u64> {
-    let is_single_step = matches!(request.groups.as_slice(), [group] if group.count == 1 && !group.dynamic);
-    if weights.is_empty() || is_single_step || request.max_concurrent == Some(1) {
+    if weights.is_empty() || !can_overlap(request) {
         return None;
     }
-    let mut together = host::overlap(weights);
-    if request.max_concurrent.is_none() {
-        // The host counts a dynamic step once here. Assume that at least two copies of it run in parallel.
-        let mut dynamic: Vec<u32> = request.groups.iter().filter(|group| group.dynamic).map(|group| group.id).collect();
-        dynamic.sort_unstable();
-        for weight in weights {
-            if dynamic.binary_search(&weight.group).is_ok() {
-                together = together.max(weight.amount.saturating_mul(2));
-            }
-        }
-    }
+    // The host counts a step of unknown width once. Assume that at least two copies of it run in parallel.
+    let two_copies = heaviest_of_unknown_width(weights, request).saturating_mul(2);
+    let together = host::overlap(weights).max(two_copies);
     (together > size).then_some(together)
+}
+
+/// The most that steps can need at one time, counted no further than `enough`.
+pub fn together(weights: &[Weight], enough: u64, request: &Request) -> u64 {
+    if weights.is_empty() || !can_overlap(request) {
+        return 0;
+    }
+    // `overlap` is quick and never too high, so the exact search is needed only when it finds too little.
+    if heaviest_of_unknown_width(weights, request) > 0 || host::overlap(weights) >= enough {
+        return enough;
+    }
+    host::peak(weights).min(enough)
+}
+
+fn can_overlap(request: &Request) -> bool {
+    let is_single_step = matches!(request.groups.as_slice(), [group] if group.count == 1 && !group.dynamic);
+    !is_single_step && request.max_concurrent != Some(1)
+}
+
+/// The weight of the heaviest dynamic step, unless `max_concurrent` says how many copies of one can run.
+fn heaviest_of_unknown_width(weights: &[Weight], request: &Request) -> u64 {
+    if request.max_concurrent.is_some() {
+        return 0;
+    }
+    let mut dynamic: Vec<u32> = request.groups.iter().filter(|group| group.dynamic).map(|group| group.id).collect();
+    dynamic.sort_unstable();
+    let is_dynamic = |weight: &&Weight| dynamic.binary_search(&weight.group).is_ok();
+    weights.iter().filter(is_dynamic).map(|weight| weight.amount).max().unwrap_or(0)
 }

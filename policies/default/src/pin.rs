@@ -6,6 +6,7 @@ use serde_json::Value;
 use tagfit_policy::{Placement, Refusal, Requirement};
 
 use crate::need::{Sourced, conflict};
+use crate::selectors::parse_ecs_clause;
 
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
@@ -103,19 +104,9 @@ fn clash(one: &Placement, other: &Placement) -> Option<String> {
 /// A pin's labels, requirements and simple ECS expressions, in one form.
 fn requirements(pin: &Placement) -> impl Iterator<Item = Requirement> {
     let labels = pin.node_labels.iter().map(|label| one_of(&label.key, vec![label.value.clone()]));
-    let expressions = pin.constraints.iter().filter_map(|expression| parse_ecs_expression(expression));
+    let expressions = pin.constraints.iter().filter_map(|expression| parse_ecs_clause(expression));
+    let expressions = expressions.map(|(key, values)| one_of(key, values));
     labels.chain(expressions).chain(pin.node_requirements.iter().cloned())
-}
-
-/// Reads `key == value` or `key in [a, b]`. None for anything more complex.
-fn parse_ecs_expression(expression: &str) -> Option<Requirement> {
-    let (key, values) = expression.split_once("==").or_else(|| expression.split_once(" in "))?;
-    let values: Vec<String> =
-        values.trim().trim_matches(['[', ']']).split(',').map(|value| value.trim().into()).collect();
-    if key.trim().contains([' ', '(', '!']) || values.iter().any(|value| value.contains([' ', '*'])) {
-        return None;
-    }
-    Some(one_of(key.trim(), values))
 }
 
 fn one_of(key: &str, values: Vec<String>) -> Requirement {

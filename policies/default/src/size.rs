@@ -1,23 +1,32 @@
 //! Cpu, memory and disk: the max over the steps, with fallbacks, retries and peaks.
 
-use tagfit_policy::{Amount, BASELINE, DEFAULTS, Decision, MIB, Weight, host};
+use tagfit_policy::{Amount, BASELINE, DEFAULTS, Decision, MIB, Request, Weight, host};
 
+use crate::launch::{Document, Launch};
 use crate::need::{Bound, Need, Source, Sourced};
+use crate::overlap;
 use crate::step::{Step, Work};
 
 /// One of cpu, memory and disk.
-pub struct Dimension {
+pub struct Dimension<'r> {
     pub field: &'static str,
     /// Picks this dimension out of a need.
     pub of: for<'a, 'b> fn(&'b Need<'a>) -> &'b Bound<'a>,
+    pub launch: &'r Launch<'r>,
     /// The launcher's own size.
     pub baseline: Option<Amount>,
-    /// The site's default.
+    /// The site's default, or the built-in one.
     pub default: Option<Amount>,
+    /// The most that the site allows.
+    pub site_limit: Option<u64>,
     /// How it grows on a retry.
     pub growth: Option<Growth>,
     /// Whether overlapping steps add up.
     pub peak: bool,
+    /// Whether the run's tag has replaced the steps' own sizes, so that they cannot be added up.
+    pub is_overridden: bool,
+    /// Whether the launcher has put the tags' sizes in the document already, so that the baseline stands for them.
+    pub is_applied: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -26,66 +35,195 @@ pub struct Growth {
     pub ceiling: u64,
 }
 
-impl Dimension {
+/// A request or a limit, with what was done to it.
+struct Noted<'a> {
+    value: u64,
+    by: Source<'a>,
+    note: Option<String>,
+}
+
+/// The max over the steps.
+#[derive(Default)]
+struct Largest<'a> {
+    bound: Bound<'a>,
+    /// The same without growth for retries. Empty if there is none.
+    before_retries: Bound<'a>,
+    /// A step that has no limit today.
+    unlimited: Option<&'a Step<'a>>,
+    /// A step that only the built-in default would size, in a document.
+    without_size: Option<&'a Step<'a>>,
+}
+
+/// A limit above this holds nothing back: it is 1,000 cores, or nearly 1Ti.
+const LARGEST_LIMIT: u64 = 1_000_000_000_000;
+const WITH_OVERLAP: &str = "with the steps that can overlap it";
+
+impl Dimension<'_> {
     /// The amount that covers every step. Adds its reasons to the decision.
-    pub fn merge(&self, work: &Work, decision: &mut Decision) -> Option<Amount> {
-        let (most, before_retries) = self.largest(work);
-        let (mut request, mut limit) = (most.request?, most.limit);
-        let mut note = None;
-        if let Some(before) = before_retries.request.filter(|before| before.value < request.value) {
-            note = Some(format!("raised from {} for a retry", self.show(before.value)));
+    pub fn merge(&self, work: &Work, asked: &Request, decision: &mut Decision) -> Option<Amount> {
+        let largest = self.largest(work);
+        let Some(request) = largest.bound.request else { return self.built_in(decision) };
+        let (mut request, mut limit) = (Noted::from(request), largest.bound.limit.map(Noted::from));
+        if let Some(before) = largest.before_retries.request.filter(|before| before.value < request.value) {
+            let is_capped = self.launch.memory_ceiling == Some(request.value);
+            let cap = if is_capped { ", to the most that fits" } else { "" };
+            request.note = Some(format!("raised from {} for a retry{cap}", self.show(before.value)));
             decision.untouched = false;
         }
-        if self.peak {
-            let requests = self.weights(work, |bound| bound.request);
-            let peak = host::peak(&requests);
-            if peak > request.value {
-                let heaviest = work.steps.iter().filter_map(|step| self.of_step(step).request).rev();
-                let by = heaviest.max_by_key(|stated| stated.value).map_or(request.by, |stated| stated.by);
-                (request, note) = (Sourced { value: peak, by }, Some("with the steps that can overlap it".into()));
-            }
-            if let Some(limit) = &mut limit {
-                let limits = self.weights(work, |bound| bound.limit.or(bound.request));
-                let peak = if limits == requests { peak } else { host::peak(&limits) };
-                if peak > limit.value {
-                    *limit = Sourced { value: peak.max(request.value), by: request.by };
-                }
-            }
+        if self.peak && self.can_add_up() {
+            self.add_up(work, &mut request, &mut limit);
         }
-        if let Some(low) = limit.take_if(|limit| limit.value < request.value)
-            && !low.by.tag.is_empty()
+        // A memory reservation says nothing of the limit that an unseen definition gives.
+        let without_limit = largest.unlimited.filter(|_| self.field == "memory" && limit.is_some());
+        if let (Document::Partial, Some(step)) = (self.launch.document, largest.without_size.or(without_limit)) {
+            self.assume_built_in(step, &mut request, &mut limit, decision);
+        }
+        let stated_limit = limit.as_ref().map(|limit| limit.value);
+        // Without a whole document the launcher may have a limit of its own, so one that covers the request is kept.
+        let covers_request = limit.as_ref().is_some_and(|limit| limit.value >= request.value);
+        // On ECS a cpu limit only sizes a task that has one already.
+        let could_be_new = !(self.field == "cpu" && asked.target == "ecs");
+        if let Some(step) = largest.unlimited.filter(|_| could_be_new)
+            && (self.launch.document == Document::Whole || !covers_request)
         {
-            let (field, low_value, value) = (self.field, self.show(low.value), self.show(request.value));
-            let message = format!("the {field} limit of {low_value} from {} is below the request of {value}", low.by);
-            decision.warn("limit-dropped", message);
+            self.drop_limit(&mut limit, &format!("{} has none", name(step)), decision);
         }
-        decision.reasons.push(request.by.reason(self.field, note));
-        if let Some(limit) = limit.filter(|limit| limit.value != request.value || self.field == "cpu") {
-            decision.reasons.push(limit.by.reason(&format!("{}-limit", self.field), None));
+        if self.can_add_up() {
+            self.guard_overlap(work, asked, &mut request, &mut limit, decision);
         }
-        Some(Amount { request: request.value, limit: limit.map(|limit| limit.value) })
+        // Fargate would make the request a hard limit, so on ECS a limit that is not set is reserved instead.
+        if let (Some(dropped), None, "ecs") = (stated_limit, &limit, asked.target.as_str()) {
+            request.raise(dropped, "raised to the limit that is not set".into());
+        }
+        if let Some(limit) = &mut limit {
+            let note = format!("raised from {} to the request", self.show(limit.value));
+            limit.raise(request.value, note);
+        }
+
+        let amount = Amount { request: request.value, limit: limit.as_ref().map(|limit| limit.value) };
+        decision.reasons.push(request.by.reason(self.field, request.note));
+        if let Some(limit) = limit.filter(|limit| limit.value != amount.request || self.field == "cpu") {
+            decision.reasons.push(limit.by.reason(&format!("{}-limit", self.field), limit.note));
+        }
+        Some(amount)
     }
 
-    /// The largest request and limit of any step, and the same without growth for retries (empty if there is none).
-    fn largest<'a>(&self, work: &Work<'a>) -> (Bound<'a>, Bound<'a>) {
-        let run = self.with_request(*(self.of)(&work.run));
-        let (mut most, mut before_retries) = (Bound::default(), Bound::default());
+    pub fn can_add_up(&self) -> bool {
+        !self.is_overridden && !self.is_applied
+    }
+
+    fn largest<'a>(&self, work: &'a Work<'a>) -> Largest<'a> {
+        let baseline = untagged_bound(self.baseline, BASELINE);
+        let fallback = baseline.or(untagged_bound(self.default, DEFAULTS)).unwrap_or_default();
+        let has_no_fallback =
+            baseline.is_none() && self.launch.document != Document::Absent && !self.launch.has_site_default(self.field);
+        let stated =
+            |need: &Need<'a>| if self.is_applied { Bound::default() } else { self.with_request(*(self.of)(need)) };
+        let run = stated(&work.run);
+
+        let mut largest = Largest::default();
         for step in &work.steps {
-            let mut bound = self.with_request(*(self.of)(&step.need));
+            let mut bound = stated(&step.need);
             bound.keep_max(run);
-            if !bound.is_stated() {
-                bound = untagged_bound(self.baseline, BASELINE)
-                    .or(untagged_bound(self.default, DEFAULTS))
-                    .unwrap_or_default();
-            } else if bound.limit.is_none() {
-                bound.limit = untagged_bound(self.baseline, BASELINE).and_then(|baseline| baseline.limit);
+            if bound.is_stated() {
+                bound.limit = bound.limit.or(baseline.and_then(|baseline| baseline.limit));
+            } else if has_no_fallback {
+                largest.without_size.get_or_insert(step);
+            } else {
+                bound = fallback;
+            }
+            if bound.limit.is_none() {
+                largest.unlimited.get_or_insert(step);
             }
             if self.growth.is_some() {
-                before_retries.keep_max(bound);
+                largest.before_retries.keep_max(bound);
             }
-            most.keep_max(self.grow(bound, step.retries));
+            largest.bound.keep_max(self.grow(bound, step.retries));
         }
-        (most, before_retries)
+        largest
+    }
+
+    /// Nothing states this dimension. The host fits a pool to the built-in default, and does not write it.
+    fn built_in(&self, decision: &mut Decision) -> Option<Amount> {
+        let (request, note) = (self.default?.request, "not written unless the platform demands it");
+        decision.reasons.push(Source::untagged(DEFAULTS).reason(self.field, Some(note.into())));
+        Some(Amount::at_least(request))
+    }
+
+    /// The step's real size is in a task definition that tagfit cannot see, and another step's tag will replace it.
+    fn assume_built_in(&self, step: &Step, request: &mut Noted, limit: &mut Option<Noted>, decision: &mut Decision) {
+        let Some(built_in) = self.default else { return };
+        let note = || format!("raised to the built-in default, for {}", name(step));
+        request.raise(built_in.request, note());
+        if let Some(limit) = limit {
+            limit.raise(built_in.request, note());
+        }
+        let (step, field, size) = (name(step), self.field, self.show(request.value));
+        let message = format!(
+            "{step} states no {field}, and tagfit cannot see the task definition's, so it assumed that {size} is enough"
+        );
+        decision.warn("assumed", message);
+    }
+
+    fn drop_limit(&self, limit: &mut Option<Noted>, why: &str, decision: &mut Decision) {
+        if let Some(limit) = limit.take()
+            && !limit.by.tag.is_empty()
+        {
+            let (field, value) = (self.field, self.show(limit.value));
+            decision.warn("limit-dropped", format!("the {field} limit of {value} from {} is not set: {why}", limit.by));
+        }
+    }
+
+    /// Raises the request and the limit to what overlapping steps need together.
+    fn add_up<'a>(&self, work: &Work<'a>, request: &mut Noted<'a>, limit: &mut Option<Noted<'a>>) {
+        let requests = self.weights(work, |bound| bound.request);
+        let peak = host::peak(&requests);
+        if peak > request.value {
+            let heaviest = work.steps.iter().filter_map(|step| self.of_step(step).request).rev();
+            request.by = heaviest.max_by_key(|stated| stated.value).map_or(request.by, |stated| stated.by);
+            request.raise(peak, WITH_OVERLAP.into());
+        }
+        let Some(limit) = limit else { return };
+        let limits = self.weights(work, |bound| bound.limit.or(bound.request));
+        let peak = if limits == requests { peak } else { host::peak(&limits) };
+        if peak > limit.value {
+            *limit = Noted { value: peak.max(request.value), by: request.by, note: None };
+        }
+    }
+
+    /// Keeps the container from shrinking below the lesser of the launcher's own size and what overlapping steps need.
+    fn guard_overlap(
+        &self,
+        work: &Work,
+        asked: &Request,
+        request: &mut Noted,
+        limit: &mut Option<Noted>,
+        decision: &mut Decision,
+    ) {
+        let own = match self.baseline {
+            Some(baseline) => baseline,
+            None if self.launch.document == Document::Whole => Amount::at_least(0),
+            None => return,
+        };
+        let note = || format!("{WITH_OVERLAP}, up to the launcher's own size");
+        if request.value < own.request {
+            let weights = self.weights(work, |bound| bound.request);
+            request.raise(overlap::together(&weights, own.request, asked), note());
+        }
+        let Some(stated) = limit.as_mut().filter(|limit| own.limit.is_none_or(|own| limit.value < own)) else { return };
+        let weights = self.weights(work, |bound| bound.limit.or(bound.request));
+        if let Some(own_limit) = own.limit {
+            stated.raise(overlap::together(&weights, own_limit, asked), note());
+            return;
+        }
+        let most = self.site_limit.unwrap_or(LARGEST_LIMIT).max(stated.value);
+        let together = overlap::together(&weights, most.saturating_add(1), asked);
+        if together <= most {
+            stated.raise(together, WITH_OVERLAP.into());
+        } else {
+            // The sum is unknown, or so large that the site would refuse work that runs today.
+            self.drop_limit(limit, "steps that overlap can need more, and the launcher sets none", decision);
+        }
     }
 
     /// What each step itself states, for the host to add up over the graph.
@@ -132,4 +270,23 @@ impl Dimension {
 fn untagged_bound<'a>(amount: Option<Amount>, origin: u32) -> Option<Bound<'a>> {
     let stated = |value| Sourced { value, by: Source::untagged(origin) };
     amount.map(|amount| Bound { request: Some(stated(amount.request)), limit: amount.limit.map(stated) })
+}
+
+fn name(step: &Step) -> String {
+    step.group.map_or("the run".into(), |group| host::origin_name(group.origin))
+}
+
+impl<'a> From<Sourced<'a, u64>> for Noted<'a> {
+    fn from(Sourced { value, by }: Sourced<'a, u64>) -> Self {
+        Self { value, by, note: None }
+    }
+}
+
+impl Noted<'_> {
+    fn raise(&mut self, least: u64, note: String) {
+        if self.value < least {
+            self.value = least;
+            self.note = Some(self.note.take().map_or(note.clone(), |earlier| format!("{earlier}; {note}")));
+        }
+    }
 }

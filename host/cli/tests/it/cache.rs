@@ -81,7 +81,7 @@ fn the_entries_used_longest_ago_go() {
 #[test]
 fn a_disk_that_takes_no_more_fails_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    let script = "trap '' XFSZ; ulimit -f 1024; exec \"$0\" resolve --tag hw/cpu=1";
+    let script = "ulimit -f 1024; exec \"$0\" resolve --tag hw/cpu=1";
     let done = Command::new("sh")
         .args(["-c", script, env!("CARGO_BIN_EXE_tagfit")])
         .env("TAGFIT_CACHE_DIR", folder.path().join("c"))

@@ -352,11 +352,12 @@ fn records_are_read_as_people_save_them_and_damage_is_named_by_line() {
 #[test]
 fn released_records_replay_whole() {
     let done = tagfit_in(&root().join("tests/released/1"), "diff decisions.jsonl --json", "");
-    let summary = &done.json()["summary"];
-    assert_eq!(
-        (done.status, &summary["unchanged"], &summary["still_refused"]),
-        (0, &json!(5), &json!(2)),
-        "{}",
-        done.out
-    );
+    let found = done.json();
+    let counts = ["unchanged", "changed", "still_refused", "damaged"].map(|key| found["summary"][key].clone());
+    assert_eq!(counts, [4, 1, 2, 0], "{}", done.out);
+    // The first release wrote a document's own cpu and memory back into it, as hard limits.
+    for change in found["changes"][0]["fields"].as_array().unwrap() {
+        let field = change["field"].as_str().unwrap();
+        assert!((field.ends_with(".cpu") || field.ends_with(".memory")) && change["after"].is_null(), "{change}");
+    }
 }

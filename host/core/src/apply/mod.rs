@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use crate::input::document::Document;
 use crate::input::request::Request;
-use crate::model::code::{ErrorCode, WarningCode};
+use crate::model::code::ErrorCode;
 use crate::model::decision::{Decision, Warning};
 use crate::model::error::{Error, Result};
 use crate::model::facts::DocumentFacts;
 use crate::model::options::{Options, Target};
+use crate::model::spec::Size;
 use crate::resolver::Resolver;
 use crate::target::{Editor, Workload};
 
@@ -84,28 +85,31 @@ impl ApplyCall<'_> {
                 let decision =
                     self.resolver
                         .decide(self.request, &self.options, Some(&DocumentFacts::default()), |_| Err(error))?;
-                warnings.extend(news_for_an_untouched_document(&decision));
+                warnings.extend(decision.warnings.iter().cloned());
                 return Ok(decision);
             }
         };
         let options = self.options.clone().container(&main);
         let mut facts = workload.read(&main)?;
-        facts.baseline = sized_from::baseline(workload, &main, facts.baseline);
+        let current = facts.baseline;
+        facts.baseline = sized_from::baseline(workload, &main, current);
+        facts.resized_to = current.filter(|_| facts.baseline != current);
 
-        let mut edits = Vec::new();
+        let (mut edits, mut decided) = (Vec::new(), Size::default());
         let decision = self.resolver.decide(self.request, &options, Some(&facts), |allocation| {
+            decided = allocation.work.spec.size();
             sized_from::clear(workload, &main);
             workload.write(allocation, &mut edits)
         })?;
         if decision.untouched {
-            warnings.extend(news_for_an_untouched_document(&decision));
+            warnings.extend(decision.warnings.iter().cloned());
             return Ok(decision);
         }
         warnings.extend(decision.warnings.iter().cloned().chain(edits));
 
         let now = workload.read(&main)?;
         if now.baseline != facts.baseline && self.would_change_again(workload, &now, options) {
-            sized_from::note(workload, &main, facts.baseline, now.baseline);
+            sized_from::note(workload, &main, decided, facts.baseline, now.baseline);
         }
         Ok(decision)
     }
@@ -143,11 +147,4 @@ impl ApplyCall<'_> {
             }
         }
     }
-}
-
-/// A tag that was nearly read, or a record that was not written.
-fn news_for_an_untouched_document(decision: &Decision) -> impl Iterator<Item = Warning> {
-    let is_news =
-        |warning: &&Warning| warning.has_code(WarningCode::Unread) || warning.has_code(WarningCode::Unrecorded);
-    decision.warnings.iter().filter(is_news).cloned()
 }

@@ -34,6 +34,11 @@ pub(super) fn clear(workload: &mut dyn Workload, main: &str) {
     workload.set_variable(main, VARIABLE, None);
 }
 
-pub(super) fn note(workload: &mut dyn Workload, main: &str, before: Option<Size>, after: Option<Size>) {
+pub(super) fn note(workload: &mut dyn Workload, main: &str, decided: Size, before: Option<Size>, after: Option<Size>) {
+    // A size that only the platform's rounding changed is the document's own from now on.
+    let (old, new) = (before.unwrap_or_default(), after.unwrap_or_default());
+    let cpu = if decided.cpu == old.cpu { new.cpu } else { old.cpu };
+    let memory = if decided.memory == old.memory { new.memory } else { old.memory };
+    let before = Some(Size { cpu, memory, ..old });
     workload.set_variable(main, VARIABLE, Some(json!([numbers(before), numbers(after)]).to_string()));
 }

@@ -4,6 +4,7 @@ pub(crate) mod call;
 pub(crate) mod catalog;
 pub(crate) mod document;
 pub(crate) mod file;
+pub(crate) mod file_limit;
 pub(crate) mod graph;
 pub(crate) mod json;
 pub(crate) mod request;

@@ -56,7 +56,9 @@ string_enum! {
 
 string_enum! {
     pub(crate) enum WarningCode as "a warning code" {
+        Assumed = "assumed",
         Rounded = "rounded",
+        Raised = "raised",
         Upgraded = "upgraded",
         Undercut = "undercut",
         Overlap = "overlap",

@@ -235,6 +235,13 @@ impl Spec {
         }
     }
 
+    /// For work that takes all of a machine's devices, once it is known how many that is.
+    pub(crate) fn set_device_count(&mut self, count: u64) {
+        if let Some(accelerator) = &mut self.accelerator {
+            accelerator.count = u32::try_from(count).unwrap_or(u32::MAX);
+        }
+    }
+
     pub(crate) fn set_place(&mut self, pool: Option<&Pool>, models: &[String]) {
         self.pool = pool.map(|pool| pool.name.clone());
         let of_sides = self.containers.iter_mut().map(|side| &mut side.accelerator);

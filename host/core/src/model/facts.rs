@@ -1,16 +1,29 @@
 //! What a launcher's document says about the task or pod.
 
-use super::spec::{Arch, Container, Size};
+use super::spec::{Accelerator, Arch, Container, Requirement, Size};
 
 /// All that a decision takes from a document. Without a document it is the default.
 #[derive(Clone, Default)]
 pub(crate) struct DocumentFacts {
     /// The main container's own size.
     pub baseline: Option<Size>,
+    /// The size that an earlier `apply` made out of `baseline`, if the container has that one now.
+    pub resized_to: Option<Size>,
+    /// What the main container itself states, where `baseline` is worked out from the task's size too.
+    pub container_size: Option<Size>,
+    /// The main container's own devices.
+    pub accelerator: Option<Accelerator>,
     /// The containers that run beside the main one.
     pub containers: Vec<Container>,
-    /// What the largest init container asks for. It must fit too, but does not add to the others.
-    pub largest_init_container: Resources,
+    pub init_containers: Vec<InitContainer>,
+    /// The devices of all these containers, by the names that the document uses.
+    pub device_resources: Vec<DeviceResource>,
+    /// The size of the pod or task as a whole. A request of 0 stands for a limit with no request.
+    pub shared_size: Size,
+    /// What the container runtime takes beside the containers.
+    pub overhead: Resources,
+    /// The rules that every machine must meet to run it as it stands.
+    pub selectors: Vec<Requirement>,
     pub arch: Option<Arch>,
     /// What the task has that Fargate does not allow.
     pub bars_fargate: Option<String>,
@@ -18,6 +31,28 @@ pub(crate) struct DocumentFacts {
     pub fargate: Option<bool>,
     /// Whether the document is RunTask arguments alone.
     pub lacks_definition: bool,
+    /// The task's `networkMode`, if the document tells.
+    pub network_mode: Option<String>,
+    /// Whether the task's containers are for Windows.
+    pub is_windows: bool,
+}
+
+/// A container that ends before the main one starts.
+#[derive(Clone, Default)]
+pub(crate) struct InitContainer {
+    pub container: Container,
+    /// The names of the sidecars that are already running beside it.
+    pub sidecars: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct DeviceResource {
+    pub container: String,
+    /// Such as `nvidia.com/gpu`.
+    pub name: String,
+    pub count: u64,
+    /// Whether the container's `accelerator` stands for it. If not, no pool says that it has one.
+    pub is_known: bool,
 }
 
 /// So much of one machine.

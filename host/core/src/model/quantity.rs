@@ -82,7 +82,11 @@ pub(crate) fn parse(unit: Unit, text: &str) -> Result<u64> {
     }
 
     let ambiguous = |meaning: &str| {
-        let help = format!("write `{number}Mi` for mebibytes, or `{number}Gi` for gibibytes");
+        let help = match value.times(1, 0) {
+            // No one means a million mebibytes, so this is a count of bytes.
+            Some(count) if suffix.is_empty() && count >= MIB => format!("write `{}`", with_unit(count)),
+            _ => format!("write `{number}Mi` for mebibytes, or `{number}Gi` for gibibytes"),
+        };
         bad(&format!("is ambiguous: to Kubernetes it means {meaning}")).with_help(help)
     };
     let amount = match (unit, suffix) {
@@ -97,6 +101,12 @@ pub(crate) fn parse(unit: Unit, text: &str) -> Result<u64> {
         _ => value.times(byte_scale(suffix).ok_or_else(unreadable)?, 0),
     };
     amount.ok_or_else(|| bad("is more than any machine has"))
+}
+
+/// A count of bytes as a size that `hw/memory` accepts.
+fn with_unit(count: u64) -> String {
+    let text = bytes(count);
+    if text.ends_with(|letter: char| letter.is_ascii_digit()) { text + "B" } else { text }
 }
 
 /// The power of ten that a cpu suffix stands for.

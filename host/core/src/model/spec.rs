@@ -4,7 +4,9 @@
 
 use std::fmt;
 
+use super::catalog::Model;
 use super::devices::Slice;
+use super::quantity::{CORE, GIB};
 use super::string_enum::string_enum;
 
 #[derive(Clone, Default, PartialEq)]
@@ -24,6 +26,32 @@ pub(crate) struct Spec {
     /// What policies noted for the launcher.
     pub extra: Vec<(String, String)>,
 }
+
+/// Which of a spec's values someone asked for. The host works this out from a policy's reasons.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Asked {
+    pub cpu: SizeSource,
+    pub memory: SizeSource,
+    /// Whether a tag or a policy says if the work may be interrupted.
+    pub spot: bool,
+    /// Whether a tag or a policy says that the main container has no device.
+    pub no_device: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum SizeSource {
+    /// A tag, a policy or the site states it. With no document every size counts as stated, so that all are printed.
+    #[default]
+    Stated,
+    /// The document has it already.
+    Document,
+    /// It is the built-in default, which serves to fit a pool and is not written.
+    BuiltIn,
+}
+
+/// The size of work of which nothing is known.
+pub(crate) const BUILT_IN_CPU: u64 = CORE;
+pub(crate) const BUILT_IN_MEMORY: u64 = 2 * GIB;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Amount {
@@ -175,6 +203,12 @@ impl Amount {
         Self { request, limit: Some(request) }
     }
 
+    /// With no limit of its own, it keeps `old`'s, raised to the request.
+    pub fn with_limit_of(self, old: Option<Self>) -> Self {
+        let old_limit = old.and_then(|old| old.limit);
+        Self { limit: self.limit.or(old_limit.map(|limit| limit.max(self.request))), ..self }
+    }
+
     /// The limit, or the request where there is none.
     pub fn most(&self) -> u64 {
         self.limit.unwrap_or(0).max(self.request)
@@ -182,6 +216,15 @@ impl Amount {
 }
 
 impl Size {
+    /// The same sizes, where each that has no limit keeps the one in `old`.
+    pub fn with_limits_of(self, old: Self) -> Self {
+        Self {
+            cpu: self.cpu.map(|cpu| cpu.with_limit_of(old.cpu)),
+            memory: self.memory.map(|memory| memory.with_limit_of(old.memory)),
+            disk: self.disk.map(|disk| disk.with_limit_of(old.disk)),
+        }
+    }
+
     /// Takes from `other` what this size does not say.
     pub fn or(self, other: Self) -> Self {
         Self { cpu: self.cpu.or(other.cpu), memory: self.memory.or(other.memory), disk: self.disk.or(other.disk) }
@@ -225,6 +268,12 @@ impl fmt::Display for Partition {
     }
 }
 
+impl fmt::Display for Requirement {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(format!("{} {} {}", self.key, self.operator, self.values.join(",")).trim_end())
+    }
+}
+
 impl Requirement {
     pub fn new(key: &str, operator: &str, values: Vec<String>) -> Self {
         Self { key: key.into(), operator: operator.into(), values }
@@ -238,6 +287,25 @@ impl Requirement {
     /// Whether a node whose label has this value meets the rule.
     pub fn allows(&self, value: &str) -> bool {
         Self::can_hold([self, &Self::label(&self.key, value)].into_iter())
+    }
+
+    /// Whether a node without the label fails the rule.
+    pub fn needs_the_label(&self) -> bool {
+        matches!(self.operator.as_str(), "In" | "Exists" | "Gt" | "Lt")
+    }
+
+    /// For a rule about a label that names a model: whether a node with this model can meet it.
+    pub fn allows_model(&self, model: &Model) -> bool {
+        // Feature discovery adds `-SHARED` or `-MIG-…` to the model's name.
+        let is_this_model = |value: &String| {
+            let name = value.split("-MIG-").next().unwrap_or_default().trim_end_matches("-SHARED");
+            model.labels.values().flatten().any(|known| known == name)
+        };
+        match self.operator.as_str() {
+            "In" => self.values.iter().any(is_this_model),
+            "NotIn" => !model.labels.values().flatten().any(|known| self.values.contains(known)),
+            operator => operator != "DoesNotExist",
+        }
     }
 
     /// Whether some node can meet all these rules about one label.

@@ -14,8 +14,10 @@ pub(crate) fn one_line(text: &str) -> String {
             break;
         }
         // Line separators, marks that change the direction of text, and two code points that XML forbids.
-        let is_unsafe_to_print =
-            matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+        let is_unsafe_to_print = matches!(
+            letter,
+            '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}'
+        );
         if letter.is_control() || is_unsafe_to_print {
             out.extend(letter.escape_default());
         } else {

@@ -17,6 +17,8 @@ pub(crate) struct Allocation<'a> {
     pub demand: Demand<'a>,
     /// None where no pool was consulted.
     pub pool: Option<&'a Pool>,
+    /// Whether it stays in the pool that its document selects, without a look at the others.
+    pub is_documents_pool: bool,
     pub passed_over: Vec<PassedOver>,
     /// The size of the whole task or pod, after the platform has rounded it.
     pub size: Resources,
@@ -58,6 +60,7 @@ impl<'a> Allocation<'a> {
         }
         Self {
             size: cluster.scheduler.round(work, &demand, pool),
+            is_documents_pool: false,
             passed_over: Vec::new(),
             sharing: fit.grant.sharing,
             fraction: fit.grant.fraction,
@@ -76,6 +79,12 @@ impl<'a> Allocation<'a> {
     /// The vendor of its devices.
     pub fn vendor(&self) -> Vendor {
         self.models.first().map_or(Vendor::Nvidia, |model| model.maker)
+    }
+
+    /// Whether the main container gets every device of its machine.
+    pub fn takes_all_devices(&self) -> bool {
+        let Some(asked) = &self.work.spec.accelerator else { return false };
+        asked.all || self.cluster.scheduler.gives_all_devices(self.vendor())
     }
 
     /// The models for the spec: none where any GPU will do and no pool says which.
@@ -98,7 +107,7 @@ impl<'a> Allocation<'a> {
             warnings.push(Warning::new(WarningCode::Upgraded, message));
         }
         let gets_whole_cards = self.sharing.is_none() && self.fraction.is_none() && self.partition.is_none();
-        if gets_whole_cards && asked.users.iter().any(|(_, user)| user.shared) {
+        if gets_whole_cards && self.work.asks_for_devices() && asked.users.iter().any(|(_, user)| user.shared) {
             let cause = match self.pool {
                 _ if !asked.shared => "another container asks for more than a share".into(),
                 Some(Pool { name, sharing: Some(_), .. }) => format!("the shares do not fit one card of pool `{name}`"),
@@ -112,9 +121,6 @@ impl<'a> Allocation<'a> {
 
     /// Adds the reasons for what placement chose.
     pub fn explain(&self, reasons: &mut Vec<Reason>) {
-        let Some(pool) = self.pool else { return };
-        let name = one_line(&pool.name);
-        let models = self.accepted_models().join(" or ");
         let reason = |field: &str, value, source, note| Reason {
             field: field.into(),
             value,
@@ -123,6 +129,15 @@ impl<'a> Allocation<'a> {
             step: None,
             note,
         };
+        if let Some(kept) = &self.work.document.accelerator
+            && self.work.keeps_own_devices()
+        {
+            let count = if kept.all { "all".into() } else { kept.count.to_string() };
+            reasons.push(reason("gpu", count, "baseline".into(), None));
+        }
+        let Some(pool) = self.pool else { return };
+        let name = one_line(&pool.name);
+        let models = self.accepted_models().join(" or ");
         if let Some(asked) = reasons.iter_mut().find(|reason| reason.field == "accelerator") {
             if asked.value != models {
                 let narrowed = format!("the pool's, out of {}", asked.value);
@@ -132,7 +147,10 @@ impl<'a> Allocation<'a> {
         } else if !models.is_empty() {
             reasons.push(reason("accelerator", models, format!("pool {name}"), None));
         }
-        if reasons.iter().all(|reason| reason.field != "pool") {
+        if self.is_documents_pool {
+            let note = "the document selects it, and no tag says that another would do".into();
+            reasons.push(reason("pool", name, "baseline".into(), Some(note)));
+        } else if reasons.iter().all(|reason| reason.field != "pool") {
             let note = if self.passed_over.is_empty() { None } else { Some(in_words(&self.passed_over)) };
             reasons.push(reason("pool", name, "first pool that fits".into(), note));
         }

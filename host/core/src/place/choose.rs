@@ -1,12 +1,13 @@
 //! From a spec to an allocation.
 
 use super::candidates::{Ranking, candidates, in_words, rank};
-use super::matcher::PoolMatcher;
+use super::matcher::{Fit, PoolMatcher};
 use super::without_pools::{SIZE_FIELDS, without_pools};
 use super::{Allocation, Cluster, Demand, Work};
 use crate::model::code::ErrorCode;
 use crate::model::error::{Error, Result};
 use crate::model::pool::{Machine, Pool};
+use crate::model::spec::SizeSource;
 use crate::model::text::suggest;
 
 pub(crate) fn place<'a>(cluster: &'a Cluster<'a>, work: Work<'a>) -> Result<Allocation<'a>> {
@@ -25,14 +26,19 @@ pub(crate) fn place<'a>(cluster: &'a Cluster<'a>, work: Work<'a>) -> Result<Allo
     };
 
     let is_pinned = cluster.scheduler.is_pinned(placement);
+    // No pool says that it has such a device, so a pool's selector could only keep the work from its machines.
+    let has_unknown_device = work.kept_device_resources().any(|resource| !resource.is_known);
     let pools = match &placement.pool {
         Some(name) => &[named_pool(cluster, name, is_pinned)?][..],
-        None if is_pinned || cluster.pools.is_empty() => {
+        None if is_pinned || has_unknown_device || cluster.pools.is_empty() => {
             let fit = without_pools(matcher)?;
             return Ok(Allocation::new(cluster, work, demand, None, &fit));
         }
         None => &cluster.pools,
     };
+    if let Some((pool, fit)) = documents_own_pool(cluster, matcher) {
+        return Ok(Allocation { is_documents_pool: true, ..Allocation::new(cluster, work, demand, Some(pool), &fit) });
+    }
     let Ranking { best, passed_over } = rank(candidates(matcher, pools), work.spec);
     let Some((pool, fit)) = best else {
         return Err(Error::refused(ErrorCode::NoPool, format!("no pool fits: {}", in_words(&passed_over)))
@@ -40,6 +46,26 @@ pub(crate) fn place<'a>(cluster: &'a Cluster<'a>, work: Work<'a>) -> Result<Allo
             .about(SIZE_FIELDS));
     };
     Ok(Allocation { passed_over, ..Allocation::new(cluster, work, demand, Some(pool), &fit) })
+}
+
+/// Work whose needs tagfit cannot see stays in the pool that its document selects, as a smaller one may not hold it.
+fn documents_own_pool<'a>(cluster: &Cluster<'a>, matcher: PoolMatcher) -> Option<(&'a Pool, Fit)> {
+    let work = matcher.work;
+    if matcher.is_named || work.spec.spot {
+        return None;
+    }
+    let pool = *cluster.pools.iter().find(|pool| cluster.scheduler.is_selected_by(pool, work.document))?;
+    let may_use_its_devices = pool.has_devices() && !work.asks_for_devices() && !work.asked.no_device;
+    let memory = work.spec.memory;
+    let may_use_more_memory = work.asked.memory != SizeSource::Stated && memory.limit != Some(memory.request);
+    let may_have_devices = work.document.lacks_definition && may_use_its_devices;
+    let may_need_its_model = work.document.accelerator.is_some()
+        && matcher.demand.devices.as_ref().is_some_and(|asked| !asked.is_specific());
+    if !(may_use_more_memory || may_have_devices || may_need_its_model) {
+        return None;
+    }
+    let fit = PoolMatcher { is_named: may_use_its_devices, ..matcher }.fit(pool).ok()?;
+    Some((pool, fit))
 }
 
 fn named_pool<'a>(cluster: &Cluster<'a>, name: &str, is_pinned: bool) -> Result<&'a Pool> {

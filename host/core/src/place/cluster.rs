@@ -5,7 +5,7 @@ use crate::model::catalog::Catalog;
 use crate::model::facts::DocumentFacts;
 use crate::model::options::Target;
 use crate::model::pool::Pool;
-use crate::model::spec::Spec;
+use crate::model::spec::{Asked, Spec};
 
 /// A site as one target sees it.
 pub(crate) struct Cluster<'a> {
@@ -26,4 +26,7 @@ pub(crate) struct Work<'a> {
     /// The main container's name.
     pub container: &'a str,
     pub document: &'a DocumentFacts,
+    /// Whether there is a document whose sizes and devices stay where nothing asks for others.
+    pub has_document: bool,
+    pub asked: Asked,
 }

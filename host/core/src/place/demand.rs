@@ -1,12 +1,13 @@
 //! What all the containers of a task or pod ask of one machine.
 
-use super::{Cluster, Work};
+use super::containers::count_devices;
+use super::{Cluster, ContainerDemand, Work};
 use crate::model::catalog::{Catalog, DeviceKind, Model};
 use crate::model::code::ErrorCode;
 use crate::model::error::{Error, Result};
 use crate::model::facts::Resources;
 use crate::model::quantity::{self, MIB};
-use crate::model::spec::{Accelerator, Arch, Partition, Size};
+use crate::model::spec::{Accelerator, Arch, Partition};
 
 pub(crate) struct Demand<'a> {
     /// By the platform's own sum, before any rounding to a size that it sells.
@@ -15,17 +16,11 @@ pub(crate) struct Demand<'a> {
     pub devices: Option<Devices<'a>>,
 }
 
-/// What one container asks for.
-#[derive(Clone, Copy)]
-pub(crate) struct ContainerDemand<'a> {
-    pub name: &'a str,
-    pub size: Size,
-    pub accelerator: Option<&'a Accelerator>,
-}
-
 pub(crate) struct Devices<'a> {
     /// Each container that asks for a device, the main one first.
     pub users: Vec<(&'a str, &'a Accelerator)>,
+    /// The most that an init container and the sidecars beside it take.
+    count_at_start: u64,
     /// The models that all of them accept.
     pub models: Vec<&'a Model>,
     /// Whether the tags name the models. If not, `models` has all that qualify.
@@ -37,56 +32,27 @@ pub(crate) struct Devices<'a> {
     pub shared: bool,
 }
 
-/// Adds up one number over containers. A container that has none adds nothing.
-pub(crate) fn total(containers: &[ContainerDemand], number: impl Fn(Size) -> Option<u64>) -> u64 {
-    containers.iter().filter_map(|container| number(container.size)).fold(0, u64::saturating_add)
-}
-
-impl<'a> Work<'a> {
-    /// The containers that the spec sizes: the main one, then the side containers.
-    pub fn decided_containers(self) -> Vec<ContainerDemand<'a>> {
-        let spec = self.spec;
-        let mut all =
-            vec![ContainerDemand { name: self.container, size: spec.size(), accelerator: spec.accelerator.as_ref() }];
-        for side in &spec.containers {
-            all.push(ContainerDemand { name: &side.name, size: side.size, accelerator: side.accelerator.as_ref() });
-        }
-        all
-    }
-
-    /// Every container that will run. What the spec does not say of a side container, the document does.
-    pub fn all_containers(self) -> Vec<ContainerDemand<'a>> {
-        let mut all = self.decided_containers();
-        let decided = all.len();
-        for found in &self.document.containers {
-            match all.iter_mut().take(decided).skip(1).find(|side| side.name == found.name) {
-                Some(side) => {
-                    side.size = side.size.or(found.size);
-                    side.accelerator = side.accelerator.or(found.accelerator.as_ref());
-                }
-                None => {
-                    let accelerator = found.accelerator.as_ref();
-                    all.push(ContainerDemand { name: &found.name, size: found.size, accelerator });
-                }
-            }
-        }
-        all
-    }
-}
-
 impl<'a> Demand<'a> {
     pub fn new(cluster: &Cluster<'a>, work: Work<'a>) -> Result<Self> {
-        let containers = work.all_containers();
-        let arch = work.spec.arch.or(work.document.arch);
-        let users: Vec<_> = containers.iter().filter_map(|each| Some((each.name, each.accelerator?))).collect();
-        let devices = if users.is_empty() { None } else { Some(Devices::new(cluster.catalog, users, arch)?) };
-        Ok(Self { size: cluster.scheduler.add_up(&containers, work.document), arch, devices })
+        let by_selector = cluster.scheduler.selected_arch(&work.spec.placement);
+        let arch = work.spec.arch.or(by_selector).or(work.document.arch);
+        let devices = Devices::new(cluster.catalog, work, arch)?;
+        Ok(Self { size: cluster.scheduler.add_up(work), arch, devices })
     }
 }
 
 impl<'a> Devices<'a> {
-    fn new(catalog: &'a Catalog, users: Vec<(&'a str, &'a Accelerator)>, arch: Option<Arch>) -> Result<Self> {
-        let asks = || users.iter().map(|(_, asked)| *asked);
+    /// None if no container has a device.
+    fn new(catalog: &'a Catalog, work: Work<'a>, arch: Option<Arch>) -> Result<Option<Self>> {
+        let user = |each: &ContainerDemand<'a>| Some((each.name, each.accelerator?));
+        let users: Vec<_> = work.all_containers().iter().filter_map(user).collect();
+        let init_phases = work.init_phases();
+        let mut all_users = users.clone();
+        all_users.extend(init_phases.iter().filter_map(|phase| user(phase.first()?)));
+        if all_users.is_empty() {
+            return Ok(None);
+        }
+        let asks = || all_users.iter().map(|(_, asked)| *asked);
         let memory = asks().filter_map(|asked| asked.memory).max().unwrap_or(0);
         let first = asks().next().and_then(|asked| asked.partition.as_ref());
         // A node is partitioned one way, and a whole card serves any slice.
@@ -104,15 +70,16 @@ impl<'a> Devices<'a> {
                 && asks().all(|asked| accepts(asked, model))
         });
         if models.is_empty() {
-            return Err(no_model(&users, arch));
+            return Err(no_model(&all_users, arch));
         }
         let shared = asks().all(|asked| asked.shared && asked.count == 1 && !asked.all);
-        Ok(Self { has_named_models: naming.is_some(), models, memory, partition, shared, users })
+        let count_at_start = init_phases.iter().map(|phase| count_devices(phase)).max().unwrap_or(0);
+        Ok(Some(Self { has_named_models: naming.is_some(), models, memory, partition, shared, users, count_at_start }))
     }
 
     /// How many devices they take if each container has its own.
     pub fn count(&self) -> u64 {
-        self.users.iter().map(|(_, asked)| u64::from(asked.count)).sum()
+        self.users.iter().map(|(_, asked)| u64::from(asked.count)).sum::<u64>().max(self.count_at_start)
     }
 
     /// The MIG profile or TPU topology that is asked for.

@@ -43,7 +43,7 @@ impl PoolMatcher<'_> {
         if pool.spot && !self.work.spec.spot {
             return Err("is spot, and the work may not be interrupted".into());
         }
-        self.cluster.scheduler.admits(pool, self.work, self.demand)?;
+        self.cluster.scheduler.admits(pool, self.work, self.demand, self.cluster.catalog)?;
         let usable = self.usable_machines(pool)?;
         if pool.machines.len() > 1 && self.cluster.scheduler.scales_by_smallest_type(pool) {
             self.check_every_type(pool)?;

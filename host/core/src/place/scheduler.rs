@@ -1,11 +1,11 @@
 //! The questions that a platform must answer before work can be placed on it.
 
-use super::{ContainerDemand, Demand, Devices, Work};
-use crate::model::catalog::Model;
+use super::{Demand, Devices, Work};
+use crate::model::catalog::{Catalog, Model};
 use crate::model::error::Result;
 use crate::model::facts::{DocumentFacts, Resources};
 use crate::model::pool::{Machine, Pool};
-use crate::model::spec::{ExtendedResource, Placement, Sharing, Vendor};
+use crate::model::spec::{Arch, ExtendedResource, Placement, Sharing, Vendor};
 
 /// A platform's rules. No method has a default, so a new platform must answer each.
 ///
@@ -20,11 +20,17 @@ pub(crate) trait Scheduler {
     /// Whether placement from tags or policies chooses the machines, so that no pool is consulted.
     fn is_pinned(&self, placement: &Placement) -> bool;
 
+    /// The one architecture that placement from tags or policies allows, if it rules the other out.
+    fn selected_arch(&self, placement: &Placement) -> Option<Arch>;
+
     /// The extended resources that the platform will hand out.
     fn extended_resources<'p>(&self, placement: &'p Placement) -> &'p [ExtendedResource];
 
     /// Whether the platform can send work to this pool.
     fn has_pool(&self, pool: &Pool) -> bool;
+
+    /// Whether a document, as it stands, sends its work to this pool.
+    fn is_selected_by(&self, pool: &Pool, document: &DocumentFacts) -> bool;
 
     /// Why work that is sent to this pool may land on other machines, for `tagfit check`.
     fn why_unselected(&self, pool: &Pool, all: &[&Pool]) -> Option<String>;
@@ -33,13 +39,16 @@ pub(crate) trait Scheduler {
     fn accepts_unknown_instance_type(&self, name: &str) -> bool;
 
     /// What the containers of one task or pod take of a machine together.
-    fn add_up(&self, containers: &[ContainerDemand], document: &DocumentFacts) -> Resources;
+    fn add_up(&self, work: Work) -> Resources;
+
+    /// The same for the site's `[limits]`: a limit counts where it is above the request, and the built-in default does not.
+    fn add_up_limits(&self, work: Work) -> Resources;
 
     /// The cpu that a machine has left for work, if it is known.
     fn allocatable_cpu(&self, machine: &Machine) -> Option<u64>;
 
     /// Whether the pool takes this work at all, whatever its machines are.
-    fn admits(&self, pool: &Pool, work: Work, demand: &Demand) -> Result<(), String>;
+    fn admits(&self, pool: &Pool, work: Work, demand: &Demand, catalog: &Catalog) -> Result<(), String>;
 
     /// Whether the pool starts a machine only for work that all its types could hold.
     fn scales_by_smallest_type(&self, pool: &Pool) -> bool;

@@ -1,14 +1,14 @@
 //! Placement on a made-up platform, with no policy and no real target.
 
-use super::{Cluster, ContainerDemand, Demand, DeviceOffer, Devices, Scheduler, Work, place, total};
-use crate::model::catalog::Model;
+use super::{Cluster, Demand, DeviceOffer, Devices, Scheduler, Work, place, total};
+use crate::model::catalog::{Catalog, Model};
 use crate::model::error::Result;
 use crate::model::facts::{DocumentFacts, Resources};
 use crate::model::options::Target;
 use crate::model::pool::{Machine, Pool};
 use crate::model::quantity::{CORE, GIB};
 use crate::model::spec::{
-    Accelerator, Amount, Arch, Container, ExtendedResource, Partition, Placement, Sharing, Size, Spec, Vendor,
+    Accelerator, Amount, Arch, Asked, Container, ExtendedResource, Partition, Placement, Sharing, Size, Spec, Vendor,
 };
 
 /// Adds up requests, gives whole devices, sells memory by the 4 GiB, and admits nothing to a pool named `closed`.
@@ -30,19 +30,28 @@ impl Scheduler for Simple {
     fn has_pool(&self, _: &Pool) -> bool {
         true
     }
+    fn is_selected_by(&self, _: &Pool, _: &DocumentFacts) -> bool {
+        false
+    }
     fn why_unselected(&self, _: &Pool, _: &[&Pool]) -> Option<String> {
         None
     }
     fn accepts_unknown_instance_type(&self, _: &str) -> bool {
         false
     }
-    fn add_up(&self, containers: &[ContainerDemand], _: &DocumentFacts) -> Resources {
-        Resources { memory: total(containers, |size| Some(size.memory?.request)), ..Resources::default() }
+    fn selected_arch(&self, _: &Placement) -> Option<Arch> {
+        None
+    }
+    fn add_up(&self, work: Work) -> Resources {
+        Resources { memory: total(&work.all_containers(), |size| Some(size.memory?.request)), ..Resources::default() }
+    }
+    fn add_up_limits(&self, work: Work) -> Resources {
+        self.add_up(work)
     }
     fn allocatable_cpu(&self, machine: &Machine) -> Option<u64> {
         machine.cpu
     }
-    fn admits(&self, pool: &Pool, _: Work, _: &Demand) -> Result<(), String> {
+    fn admits(&self, pool: &Pool, _: Work, _: &Demand, _: &Catalog) -> Result<(), String> {
         if pool.name == "closed" { Err("is closed".into()) } else { Ok(()) }
     }
     fn scales_by_smallest_type(&self, pool: &Pool) -> bool {
@@ -104,7 +113,7 @@ fn placed(pools: &[Pool], spec: &Spec, document: &DocumentFacts) -> String {
     let pools = pools.iter().collect();
     let cluster =
         Cluster { target: Target::Kubernetes, scheduler: &Simple, pools, catalog: &catalog, allows_upgrades: true };
-    match place(&cluster, Work { spec, container: "main", document }) {
+    match place(&cluster, Work { spec, container: "main", document, has_document: false, asked: Asked::default() }) {
         Ok(given) => {
             let pool = given.pool.map_or("no pool", |pool| &pool.name);
             let passed: Vec<_> = given.passed_over.iter().map(|passed| &passed.pool).collect();

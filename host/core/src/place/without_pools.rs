@@ -28,7 +28,13 @@ pub(super) fn without_pools(matcher: PoolMatcher) -> Result<Fit> {
     let has_labels = matcher.cluster.scheduler.selects_devices_by_label();
     let sharing = sharing(&matcher);
     let machines = match devices {
-        Some(asked) if matcher.named_types.is_empty() && !has_labels && needs_certain_types(asked) => {
+        // A device that only the document asks for is found as it was before.
+        Some(asked)
+            if matcher.named_types.is_empty()
+                && !has_labels
+                && matcher.work.asks_for_devices()
+                && needs_certain_types(asked) =>
+        {
             types_with_model(&matcher, asked)?
         }
         _ => matcher.named_types.to_vec(),

@@ -24,7 +24,7 @@ pub(crate) struct Chain {
 }
 
 /// The outermost policy's answer, with what it took to get it.
-pub(crate) struct Asked {
+pub(crate) struct Outcome {
     pub answer: Answer,
     pub context: Arc<DecisionContext>,
     pub log: Vec<String>,
@@ -60,7 +60,17 @@ impl Chain {
         Ok(group::group(request, &Scope::Run, &self.reads, 0)?.index.groups)
     }
 
-    pub fn ask(&self, request: &Request, options: &Options, document: DocumentFacts) -> Result<Asked> {
+    /// `memory_ceiling` is the most that a retry's memory may grow to.
+    pub fn ask(
+        &self,
+        request: &Request,
+        options: &Options,
+        document: Option<&DocumentFacts>,
+        memory_ceiling: Option<u64>,
+    ) -> Result<Outcome> {
+        let is_dask_worker = matches!(options.scope, Scope::Steps(_));
+        let has_document = document.is_some();
+        let document = document.cloned().unwrap_or_default();
         let target = options.target.unwrap_or(self.site.target);
         let container = options.container.as_deref().unwrap_or(self.site.container(target));
         let Grouped { run, groups, sides, index } =
@@ -88,6 +98,9 @@ impl Chain {
             target,
             container: container.into(),
             document,
+            has_document,
+            is_dask_worker,
+            memory_ceiling,
         });
 
         let outcome = sandbox::run(&context, 0, question, &mut meter);
@@ -103,8 +116,8 @@ impl Chain {
         match outcome {
             Ok(Ok(mut answer)) => {
                 // A Dask worker has no launcher default to fall back on, so it is always placed.
-                answer.untouched &= !matches!(options.scope, Scope::Steps(_));
-                Ok(Asked { answer, context, log, stats })
+                answer.untouched &= !is_dask_worker;
+                Ok(Outcome { answer, context, log, stats })
             }
             Ok(Err(refusal)) => Err(crate::model::error::Error::from(refusal).with_log(log)),
             Err(fault) => Err(fault.with_log(log)),

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::answer::OriginId;
 use super::group::{DEFAULTS, Index, Origin};
 use super::sandbox::Policy;
+use super::{Answer, explain};
 use crate::input::request::Request;
 use crate::model::facts::DocumentFacts;
 use crate::model::options::Target;
-use crate::model::spec::Spec;
 use crate::place::Work;
 use crate::site::Site;
 
@@ -22,12 +22,23 @@ pub(crate) struct DecisionContext {
     /// The main container's name.
     pub(super) container: String,
     pub(super) document: DocumentFacts,
+    /// Whether there is a document whose sizes and devices stay where nothing asks for others.
+    pub(super) has_document: bool,
+    pub(super) is_dask_worker: bool,
+    /// The most that a retry's memory may grow to.
+    pub(super) memory_ceiling: Option<u64>,
 }
 
 impl DecisionContext {
-    /// The task or pod, if it is given this spec.
-    pub fn work<'a>(&'a self, spec: &'a Spec) -> Work<'a> {
-        Work { spec, container: &self.container, document: &self.document }
+    /// The task or pod, if it is given this answer's spec.
+    pub fn work<'a>(&'a self, answer: &'a Answer) -> Work<'a> {
+        Work {
+            spec: &answer.spec,
+            container: &self.container,
+            document: &self.document,
+            has_document: self.has_document,
+            asked: explain::asked(self, answer),
+        }
     }
 
     /// An origin's name, and for an asset its step.

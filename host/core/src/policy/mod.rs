@@ -6,10 +6,11 @@ mod check;
 mod context;
 pub(crate) mod explain;
 pub(crate) mod group;
+mod hints;
 mod sandbox;
 mod v1;
 
 pub(crate) use self::answer::Answer;
-pub(crate) use self::ask::Chain;
+pub(crate) use self::ask::{Chain, Outcome};
 pub(crate) use self::context::DecisionContext;
 pub use self::sandbox::{PolicyInfo, inspect};

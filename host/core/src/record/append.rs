@@ -5,6 +5,8 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use crate::input::file_limit::largest_file;
+
 /// A launch does not wait longer than this for a writer that is stopped while it holds the lock.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -61,15 +63,4 @@ fn open(path: &Path) -> io::Result<File> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o660);
     options.read(true).append(true).create(true).open(path)
-}
-
-/// A write past `ulimit -f` would end the process with a signal.
-#[cfg(unix)]
-fn largest_file() -> u64 {
-    rustix::process::getrlimit(rustix::process::Resource::Fsize).current.unwrap_or(u64::MAX)
-}
-
-#[cfg(not(unix))]
-fn largest_file() -> u64 {
-    u64::MAX
 }

@@ -3,21 +3,57 @@
 use serde::{Deserialize, Serialize};
 
 use crate::input::scalar;
-use crate::model::facts::{DocumentFacts, Resources};
-use crate::model::spec::{Accelerator, Amount, Arch, Container, Partition, Size, Vendor};
+use crate::model::facts::{DeviceResource, DocumentFacts, InitContainer, Resources};
+use crate::model::spec::{Accelerator, Amount, Arch, Container, Partition, Requirement, Size, Vendor};
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct RecordedDocument {
     baseline: Option<RecordedSize>,
     containers: Vec<RecordedContainer>,
-    /// The cpu and memory of the largest init container.
+    /// The cpu and memory of the largest init container. It is read only where `init_containers` is absent.
     floor: (u64, u64),
     #[serde(deserialize_with = "scalar::parsed")]
     arch: Option<Arch>,
     bars_fargate: Option<String>,
     fargate: Option<bool>,
     lacks_definition: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resized_to: Option<RecordedSize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    container_size: Option<RecordedSize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accelerator: Option<RecordedAccelerator>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    init_containers: Vec<RecordedInitContainer>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    device_resources: Vec<RecordedDeviceResource>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shared_size: Option<RecordedSize>,
+    /// Cpu and memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overhead: Option<(u64, u64)>,
+    /// Each is a key, an operator and its values.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    selectors: Vec<(String, String, Vec<String>)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    network_mode: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_windows: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+struct RecordedInitContainer {
+    container: RecordedContainer,
+    sidecars: Vec<String>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+struct RecordedDeviceResource {
+    container: String,
+    name: String,
+    count: u64,
+    is_known: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -58,30 +94,86 @@ struct RecordedAccelerator {
 
 impl From<&DocumentFacts> for RecordedDocument {
     fn from(facts: &DocumentFacts) -> Self {
+        let largest_init = |of: fn(Size) -> Option<Amount>| {
+            let amounts = facts.init_containers.iter().filter_map(|init| of(init.container.size));
+            amounts.map(|amount| amount.request).max().unwrap_or(0)
+        };
+        let init = |init: &InitContainer| RecordedInitContainer {
+            container: (&init.container).into(),
+            sidecars: init.sidecars.clone(),
+        };
+        let resource = |DeviceResource { container, name, count, is_known }| RecordedDeviceResource {
+            container,
+            name,
+            count,
+            is_known,
+        };
+        let selector = |Requirement { key, operator, values }| (key, operator, values);
         Self {
             baseline: facts.baseline.map(Into::into),
             containers: facts.containers.iter().map(Into::into).collect(),
-            floor: (facts.largest_init_container.cpu, facts.largest_init_container.memory),
+            floor: (largest_init(|size| size.cpu), largest_init(|size| size.memory)),
             arch: facts.arch,
             bars_fargate: facts.bars_fargate.clone(),
             fargate: facts.fargate,
             lacks_definition: facts.lacks_definition,
+            resized_to: facts.resized_to.map(Into::into),
+            container_size: facts.container_size.map(Into::into),
+            accelerator: facts.accelerator.clone().map(Into::into),
+            init_containers: facts.init_containers.iter().map(init).collect(),
+            device_resources: facts.device_resources.iter().cloned().map(resource).collect(),
+            shared_size: (facts.shared_size != Size::default()).then(|| facts.shared_size.into()),
+            overhead: (facts.overhead != Resources::default()).then_some((facts.overhead.cpu, facts.overhead.memory)),
+            selectors: facts.selectors.iter().cloned().map(selector).collect(),
+            network_mode: facts.network_mode.clone(),
+            is_windows: facts.is_windows,
         }
     }
 }
 
 impl From<&RecordedDocument> for DocumentFacts {
     fn from(recorded: &RecordedDocument) -> Self {
-        let (cpu, memory) = recorded.floor;
+        let resource = |RecordedDeviceResource { container, name, count, is_known }| DeviceResource {
+            container,
+            name,
+            count,
+            is_known,
+        };
+        let selector = |(key, operator, values)| Requirement { key, operator, values };
+        let (cpu, memory) = recorded.overhead.unwrap_or_default();
         Self {
             baseline: recorded.baseline.map(Into::into),
+            resized_to: recorded.resized_to.map(Into::into),
+            container_size: recorded.container_size.map(Into::into),
+            accelerator: recorded.accelerator.clone().map(Into::into),
             containers: recorded.containers.iter().map(Into::into).collect(),
-            largest_init_container: Resources { cpu, memory, disk: 0 },
+            init_containers: recorded.init_containers(),
+            device_resources: recorded.device_resources.iter().cloned().map(resource).collect(),
+            shared_size: recorded.shared_size.map(Into::into).unwrap_or_default(),
+            overhead: Resources { cpu, memory, disk: 0 },
+            selectors: recorded.selectors.iter().cloned().map(selector).collect(),
             arch: recorded.arch,
             bars_fargate: recorded.bars_fargate.clone(),
             fargate: recorded.fargate,
             lacks_definition: recorded.lacks_definition,
+            network_mode: recorded.network_mode.clone(),
+            is_windows: recorded.is_windows,
         }
+    }
+}
+
+impl RecordedDocument {
+    fn init_containers(&self) -> Vec<InitContainer> {
+        if self.init_containers.is_empty() && self.floor != (0, 0) {
+            let (cpu, memory) = (Amount::at_least(self.floor.0), Amount::at_least(self.floor.1));
+            let size = Size { cpu: Some(cpu), memory: Some(memory), disk: None };
+            return vec![InitContainer { container: Container { size, ..Container::default() }, sidecars: Vec::new() }];
+        }
+        let read = |init: &RecordedInitContainer| InitContainer {
+            container: (&init.container).into(),
+            sidecars: init.sidecars.clone(),
+        };
+        self.init_containers.iter().map(read).collect()
     }
 }
 

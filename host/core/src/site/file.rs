@@ -93,7 +93,7 @@ pub(crate) struct Sandbox {
 #[serde(deny_unknown_fields, expecting = "a table with `path`")]
 pub(crate) struct Recording {
     /// The file to add to, relative to this one.
-    #[serde(deserialize_with = "scalar::name")]
+    #[serde(deserialize_with = "local_path")]
     pub path: PathBuf,
     /// Tags whose values are left out. A last * makes one a prefix.
     #[serde(default, deserialize_with = "patterns")]
@@ -137,6 +137,15 @@ impl Recording {
         let path = folder.join(self.path);
         Self { path: std::path::absolute(&path).unwrap_or(path), ..self }
     }
+}
+
+/// A URL would become a folder named `s3:`, and the records would be lost with the container.
+fn local_path<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+    let path: String = scalar::name(from)?;
+    if path.contains("://") {
+        return Err(D::Error::custom(format!("`{path}` is a URL, and records go only to a file")));
+    }
+    Ok(path.into())
 }
 
 /// A pattern that was meant as a glob would mask nothing, in silence.

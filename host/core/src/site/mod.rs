@@ -20,8 +20,7 @@ use crate::model::code::ErrorCode;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::options::Target;
 use crate::model::pool::Pool;
-use crate::model::quantity::{CORE, GIB};
-use crate::model::spec::{Amount, Size};
+use crate::model::spec::{Amount, BUILT_IN_CPU, BUILT_IN_MEMORY, Size};
 use crate::place::{Cluster, Limits};
 use crate::target::Targets;
 
@@ -88,7 +87,11 @@ impl Site {
 
     /// The site's defaults over the built-in ones.
     pub fn default_size(&self) -> Size {
-        let built_in = Size { cpu: Some(Amount::at_least(CORE)), memory: Some(Amount::exactly(2 * GIB)), disk: None };
+        let built_in = Size {
+            cpu: Some(Amount::at_least(BUILT_IN_CPU)),
+            memory: Some(Amount::exactly(BUILT_IN_MEMORY)),
+            disk: None,
+        };
         self.defaults.size().or(built_in)
     }
 
@@ -99,7 +102,7 @@ impl Site {
     }
 
     pub fn pool(&self, name: &str) -> Option<&Pool> {
-        self.pools.iter().find(|pool| pool.name == name)
+        self.pools.iter().find(|pool| pool.name.eq_ignore_ascii_case(name))
     }
 
     pub fn cluster(&self, target: Target) -> Cluster<'_> {
@@ -150,6 +153,10 @@ fn policies(tables: Vec<Spanned<PolicyTable>>, source: &Source, folder: &Path) -
 fn default_policy(table: toml::Table, profiles: &Table<Tags>) -> Result<Value> {
     if table.contains_key("profile") {
         return Err(bad("`default_policy` has no key `profile`").with_help("write `[profile.NAME]`"));
+    }
+    let is_not_finite = |value: &toml::Value| value.as_float().is_some_and(|number| !number.is_finite());
+    if let Some((key, value)) = table.iter().find(|(_, value)| is_not_finite(value)) {
+        return Err(bad(format!("`default_policy.{key}` is `{value}`, which is not a number")));
     }
     let mut all = settings(table.into_iter().filter_map(|(key, value)| Some((key, loosely(value)?))).collect());
     if let Value::Object(fields) = &mut all

@@ -7,9 +7,11 @@ use serde_json::{Map, Value, json};
 
 use super::file::File;
 
-const PROFILE_TAGS: [(&str, &str); 14] = [
+const PROFILE_TAGS: [(&str, &str); 17] = [
     ("hw/cpu", "Cores: 2, 0.5 or 500m."),
+    ("hw/cpu-limit", "The most cores that the work may use."),
     ("hw/memory", "Memory: 16Gi."),
+    ("hw/memory-limit", "The most memory that the work may use, where that is above hw/memory."),
     ("hw/disk", "Scratch disk."),
     ("hw/shm", "The size of /dev/shm."),
     ("hw/gpu", "A count of accelerators."),
@@ -22,6 +24,7 @@ const PROFILE_TAGS: [(&str, &str); 14] = [
     ("hw/pool", "A pool's name."),
     ("hw/instance-type", "An instance type."),
     ("hw/external", "These needs count only for a container that the step starts."),
+    ("hw/merge", "max or peak, for one run."),
 ];
 
 // The default policy parses these, and the host only describes them.

@@ -29,6 +29,11 @@ pub(super) fn text<'v>(value: &'v Value, path: &[&str]) -> Option<&'v str> {
     get(value, path)?.as_str()
 }
 
+/// YAML may have read a label's value as a number or a boolean.
+pub(super) fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
 pub(super) fn name(value: &Value) -> Option<&str> {
     text(value, &["name"])
 }

@@ -36,11 +36,13 @@ impl Targets {
         ecs: Option<ecs::PoolTable>,
         kubernetes: Option<kubernetes::PoolTable>,
     ) -> Result<()> {
-        pool.is_for_any_platform = ecs.is_none() && kubernetes.is_none();
+        pool.is_for_any_platform = true;
         if let Some(table) = ecs {
+            pool.is_for_any_platform = false;
             self.ecs.add_pool(pool, &table)?;
         }
         if let Some(table) = kubernetes {
+            pool.is_for_any_platform = false;
             self.kubernetes.add_pool(pool, table)?;
             if self.kubernetes.nodes_of(pool).is_marked() {
                 self.flyte.marked_pools.push(pool.name.clone());

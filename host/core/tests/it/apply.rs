@@ -108,8 +108,8 @@ fn a_call_leaves_fargate() {
     let expected = json!({
         "taskDefinition": "t", "novel": "kept 1", "capacityProviderStrategy": [{"capacityProvider": "t4", "weight": 1}],
         "networkConfiguration": {"awsvpcConfiguration": {"subnets": ["kept 2"]}},
-        "overrides": {"cpu": "1024", "memory": "1024", "containerOverrides": [{
-            "name": "run", "command": ["kept 3"], "environment": [{"name": "A", "value": "kept 4"}], "cpu": 1024, "memory": 1024,
+        "overrides": {"cpu": "1 vCPU", "memory": "1024", "containerOverrides": [{
+            "name": "run", "command": ["kept 3"], "environment": [{"name": "A", "value": "kept 4"}], "memory": 1024,
             "resourceRequirements": [{"type": "GPU", "value": "1"}],
         }]},
     });
@@ -124,7 +124,7 @@ fn a_definition_leaves_room_for_its_other_containers() {
     let (definition, _) = apply(&site(""), &tagged(json!({"hw/memory": "8Gi"})), &definition()).unwrap();
     assert_eq!((&definition["cpu"], &definition["memory"]), (&json!("2048"), &json!("9216")));
     let main = &definition["containerDefinitions"][1];
-    assert_eq!((&main["cpu"], &main["memory"]), (&json!(2048 - 256), &json!(9216 - 512)));
+    assert_eq!((&main["cpu"], &main["memory"]), (&Value::Null, &json!(9216 - 512)));
 }
 
 #[test]
@@ -158,10 +158,9 @@ fn a_pod_loses_only_what_would_keep_it_from_its_pool() {
     );
     let terms = &pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
     assert!([0, 1].iter().all(|&term| terms[term]["matchExpressions"].as_array().unwrap().len() == 1), "{terms}");
-    let resources =
-        json!({"requests": {"cpu": "2"}, "limits": {"memory": "3Gi", "example.com/fuse": "1", "nvidia.com/gpu": "1"}});
+    let resources = json!({"requests": {"cpu": "2"}, "limits": {"cpu": "2", "memory": "3Gi", "example.com/fuse": "1", "nvidia.com/gpu": "1"}});
     assert_eq!(pod["containers"][1]["resources"], resources);
-    assert_eq!(warnings.matches("warning[removed]").count(), 5, "{warnings}");
+    assert_eq!(warnings.matches("warning[removed]").count(), 4, "{warnings}");
 }
 
 #[test]

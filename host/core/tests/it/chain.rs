@@ -1,7 +1,7 @@
 //! Site policies in front of the default one.
 
 use serde_json::{Value, json};
-use tagfit::{Decision, Error, ErrorKind, Resolver};
+use tagfit::{Decision, Document, Error, ErrorKind, Options, Request, Resolver};
 
 use crate::support::{GIB, PROBE, guest, resolve, site, tagged};
 
@@ -53,6 +53,23 @@ fn only_a_policy_that_changes_nothing_leaves_a_run_untouched() {
     let resolver = probed("");
     let untouched = |action| resolve(&resolver, &json!({"run": {"tags": {"do": action}}})).unwrap().untouched;
     assert_eq!(["nothing", "more-cpu", "alone"].map(untouched), [true, false, false]);
+}
+
+#[test]
+fn a_policys_warning_is_shown_though_the_document_is_untouched() {
+    let request = Request::from_value(&json!({"run": {"tags": {"do": "warn"}}})).unwrap();
+    let pod = Document::from_value(json!({"containers": [{"name": "main"}]}));
+    let applied = probed("").apply(&request, &Options::default(), &pod).unwrap();
+    assert!(applied.decisions.is_empty());
+    assert_eq!(applied.warnings[0].to_string(), "warning[deprecated]: this team is moving");
+}
+
+#[test]
+fn a_policy_that_changes_one_size_writes_no_other() {
+    let request = Request::from_value(&json!({"run": {"tags": {"do": "more-cpu"}}})).unwrap();
+    let pod = Document::from_value(json!({"containers": [{"name": "main"}]}));
+    let after = probed("").apply(&request, &Options::default(), &pod).unwrap().document.into_value();
+    assert_eq!(after["containers"][0]["resources"], json!({"requests": {"cpu": "2"}}));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tagfit::{ErrorKind, Request, Resolver};
 
-use crate::support::site;
+use crate::support::{resolve, site, tagged};
 
 const CLEAN: &str = "{\n\"steps\": [{\"name\": \"résumé\", \"tags\": {\"hw/cpu\": \"2\"}}]\n}";
 
@@ -104,4 +104,30 @@ fn the_default_policys_settings_are_read_as_loosely_as_the_rest() {
     let step = |name| json!({"name": name, "attempt": 2, "tags": {"hw/memory": "2Gi"}});
     let decision = crate::support::resolve(&resolver, &json!({"steps": [step("a"), step("b")]})).unwrap();
     assert_eq!(decision.spec.memory_bytes, 6 << 30);
+}
+
+#[test]
+fn a_setting_that_could_never_work_is_an_error() {
+    for (text, cause) in [
+        ("default_policy.retry_memory_factor = inf", "`default_policy.retry_memory_factor` is `inf`"),
+        ("default_policy.retry_memory_factor = nan", "`default_policy.retry_memory_factor` is `nan`"),
+        ("record.path = 's3://bucket/decisions.jsonl'", "is a URL"),
+    ] {
+        let error = Resolver::from_toml(text, "").unwrap_err();
+        assert!(error.message().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_count_of_bytes_is_told_how_to_spell_it() {
+    for (count, help) in [("17179869184", "write `16Gi`"), ("17179869185", "write `17179869185B`")] {
+        let error = resolve(&site(""), &tagged(json!({"hw/memory": count}))).unwrap_err();
+        assert_eq!(error.help(), Some(help));
+    }
+}
+
+#[test]
+fn marks_that_turn_text_round_are_escaped() {
+    let request = json!({"steps": [{"name": "a\u{200e}\u{200f}\u{061c}z", "tags": {"hw/cpu": 2}}]});
+    assert!(resolve(&site(""), &request).unwrap().to_string().is_ascii());
 }

@@ -13,6 +13,7 @@ mod input;
 mod loading;
 mod placement;
 mod properties;
+mod safe;
 mod structure;
 mod support;
 mod workers;

@@ -48,3 +48,14 @@ fn replicas_keep_to_the_pool_and_the_run() {
     );
     assert_eq!(groups("", &json!({})), json!([]));
 }
+
+#[test]
+fn steps_that_fit_no_one_machine_together_get_a_group_each() {
+    let site = site("[[pool]]\nname = 'mixed'\ninstance_types = ['c5.9xlarge', 'r5.4xlarge']");
+    let tags = [json!({"hw/cpu": 30}), json!({"hw/memory": "100Gi"}), json!({"hw/cpu": 20})];
+    let steps: Vec<_> =
+        ["a", "b", "c"].iter().zip(tags).map(|(name, tags)| json!({"name": name, "tags": tags})).collect();
+    let workers = site.workers(&Request::from_value(&json!({"steps": steps})).unwrap(), &Options::default()).unwrap();
+    let groups: Vec<_> = workers.groups.iter().map(|group| group.steps.join(" ")).collect();
+    assert_eq!(groups, ["a c", "b"]);
+}

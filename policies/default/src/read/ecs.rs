@@ -5,6 +5,7 @@ use tagfit_policy::{CapacityProvider, Placement, Refusal};
 use super::json::{Node, parse};
 use super::{Reader, count, positive, typo_for};
 use crate::need::{Bound, Need, Source, Sourced, WHOLE, keep_max};
+use crate::selectors::{ecs_clauses, only_narrows};
 
 const KEYS: [&str; 6] = [
     "ecs/cpu",
@@ -78,10 +79,19 @@ fn run_task<'a>(need: &mut Need<'a>, run_task: Node<'_, 'a>, reader: &Reader) ->
         }
     }
     if reader.target == "ecs" && pin != Placement::default() {
-        need.pins.push(Sourced { value: Placement { pinned: true, ..pin }, by: run_task.by });
+        pin.pinned = pin.launch_type.is_some()
+            || !pin.capacity_providers.is_empty()
+            || pin.constraints.iter().any(|constraint| chooses_instances(constraint));
+        need.pins.push(Sourced { value: pin, by: run_task.by });
         need.has_requests = true;
     }
     Ok(())
+}
+
+fn chooses_instances(constraint: &str) -> bool {
+    let narrows = |clause: &str| clause.split([' ', '=', '!']).next().is_some_and(only_narrows);
+    let is_compound = constraint.contains(['(', '|']) || constraint.contains(" or ");
+    constraint != "distinctInstance" && (is_compound || !ecs_clauses(constraint).into_iter().all(narrows))
 }
 
 fn task<'a>(need: &mut Need<'a>, task: Node<'_, 'a>, reader: &Reader) -> Result<(), Refusal> {

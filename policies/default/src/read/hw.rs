@@ -3,11 +3,14 @@
 use tagfit_policy::{Model, Refusal, host};
 
 use super::{count, positive};
+use crate::Merge;
 use crate::need::{Bound, Need, Source, Sourced, keep_max};
 
-pub const KEYS: [&str; 15] = [
+pub const KEYS: [&str; 18] = [
     "hw/cpu",
+    "hw/cpu-limit",
     "hw/memory",
+    "hw/memory-limit",
     "hw/disk",
     "hw/shm",
     "hw/gpu",
@@ -21,6 +24,7 @@ pub const KEYS: [&str; 15] = [
     "hw/instance-type",
     "hw/profile",
     "hw/external",
+    "hw/merge",
 ];
 
 /// Reads the tag `hw/<name>`. Returns false for an unknown or non-lower-case name, and for `profile`.
@@ -30,6 +34,8 @@ pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>) -> 
     match name {
         "cpu" => need.cpu.keep_max(Bound::at_least(positive("cpu", text, by)?, by)),
         "memory" => need.memory.keep_max(Bound::exactly(bytes()?, by)),
+        "cpu-limit" => keep_max(&mut need.cpu.limit, Some(Sourced { value: positive("cpu", text, by)?, by })),
+        "memory-limit" => keep_max(&mut need.memory.limit, Some(Sourced { value: bytes()?, by })),
         "disk" => need.disk.keep_max(Bound::exactly(bytes()?, by)),
         "shm" => need.shm = Some(Sourced { value: bytes()?, by }),
         "gpu" => need.gpu.ask(count(text, by)?, by),
@@ -45,6 +51,10 @@ pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>) -> 
             need.external = Some(flag(text, by)?);
             return Ok(true);
         }
+        "merge" => {
+            need.merge = Some(Sourced { value: merge(text, by)?, by });
+            return Ok(true);
+        }
         _ => return Ok(false),
     }
     need.has_requests = true;
@@ -56,6 +66,14 @@ fn flag<'a>(text: &str, by: Source<'a>) -> Result<Sourced<'a, bool>, Refusal> {
         "true" | "yes" | "on" | "1" => Ok(Sourced { value: true, by }),
         "false" | "no" | "off" | "0" => Ok(Sourced { value: false, by }),
         _ => Err(by.bad(format!("`{text}` is neither true nor false"), "write `true` or `false`")),
+    }
+}
+
+fn merge(text: &str, by: Source) -> Result<Merge, Refusal> {
+    match text.to_ascii_lowercase().as_str() {
+        "max" => Ok(Merge::Max),
+        "peak" => Ok(Merge::Peak),
+        _ => Err(by.bad(format!("`{text}` is not a way to merge"), "write `max` or `peak`")),
     }
 }
 

@@ -8,6 +8,7 @@ use super::{Reader, count, quantity};
 use crate::devices::{is_device, vendor_of};
 use crate::need::{Need, Source, Sourced, keep_max, require_same};
 use crate::pin::REQUIRED;
+use crate::selectors::only_narrows;
 
 pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>, reader: &Reader) -> Result<(), Refusal> {
     let mut pin = Placement::default();
@@ -32,10 +33,13 @@ pub fn read<'a>(need: &mut Need<'a>, name: &str, text: &str, by: Source<'a>, rea
         }
         _ => {}
     }
-    if reader.target == "ecs" {
-        // ECS has no such resources, but the work still needs a device.
+    if !matches!(reader.target, "kubernetes" | "flyte") {
+        // Other targets have no such resources, but the work still needs a device.
         if let Some(device) = pin.extended_resources.iter().find(|resource| is_device(&resource.name)) {
-            return Err(by.bad(format!("ECS has no `{}`", device.name), "ask for the device with `hw/*` tags"));
+            return Err(by.bad(
+                format!("{} has no `{}`", reader.target.to_uppercase(), device.name),
+                "ask for the device with `hw/*` tags",
+            ));
         }
     } else if pin != Placement::default() {
         need.pins.push(Sourced { value: pin, by });
@@ -110,7 +114,7 @@ fn placement(pin: &mut Placement, pod: Node) -> Result<(), Refusal> {
     if let Some(selector) = pod.get("nodeSelector")? {
         for label in selector.entries()? {
             pin.node_labels.push(Tag { key: label.name.into(), value: label.text()? });
-            pin.pinned = true;
+            pin.pinned |= !only_narrows(label.name);
         }
     }
     for toleration in pod.list("tolerations")? {
@@ -140,7 +144,12 @@ fn node_affinity(pin: &mut Placement, affinity: Node) -> Result<(), Refusal> {
         && let Some(required) = node.get(REQUIRED)?
     {
         let terms = required.list("nodeSelectorTerms")?;
-        pin.pinned |= !terms.is_empty();
+        for term in &terms {
+            pin.pinned |= !term.list("matchFields")?.is_empty();
+            for expression in term.list("matchExpressions")? {
+                pin.pinned |= !only_narrows(&expression.required("key")?);
+            }
+        }
         if let [term] = terms.as_slice()
             && term.list("matchFields")?.is_empty()
         {

@@ -72,6 +72,9 @@ impl Policy for Probe {
             _ => {}
         }
         let mut decision = next(&request)?;
+        if action == "warn" {
+            decision.warn("deprecated", "this team is moving");
+        }
         let spec = &mut decision.spec;
         match action.as_str() {
             "pool" => host::log(&format!("{:?}", decision.pool)),

@@ -95,9 +95,7 @@ fn placement(placement: &Placement) -> Option<String> {
     parts.extend(placement.capacity_providers.iter().map(|provider| provider.name.clone()));
     parts.extend(placement.constraints.iter().cloned());
     parts.extend(placement.node_labels.iter().map(|(key, value)| format!("{key}={value}")));
-    for rule in &placement.node_requirements {
-        parts.push(format!("{} {} {}", rule.key, rule.operator, rule.values.join(",")).trim_end().into());
-    }
+    parts.extend(placement.node_requirements.iter().map(ToString::to_string));
     if placement.affinity.is_some() {
         parts.push("affinity".into());
     }

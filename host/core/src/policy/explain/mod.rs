@@ -1,7 +1,9 @@
 //! Every number says where it came from: who set each field of a spec, in words.
 
+mod asked;
 mod fields;
 
+pub(super) use self::asked::asked;
 use self::fields::{FIELDS, is_spec_field, names, value};
 use super::answer::{FieldSource, OriginId};
 use super::group::DEFAULTS;
@@ -23,7 +25,9 @@ pub(super) fn attribute(answer: &mut Answer, given: &[Answer], policy: OriginId)
         if now != was {
             answer.reasons.retain(|reason| reason.field != field || !inherited.contains(reason));
         }
-        if now.is_none() || answer.reasons.iter().any(|reason| reason.field == field) {
+        // A policy that takes the GPU away gets a reason too, so that the document's own GPU goes with it.
+        let is_removed_gpu = field == "gpu" && was.is_some();
+        if (now.is_none() && !is_removed_gpu) || answer.reasons.iter().any(|reason| reason.field == field) {
             continue;
         }
         let reason = if now != was {
@@ -67,6 +71,7 @@ fn reason(
     let value = match value(&answer.spec, field) {
         Some(value) => value,
         None if field == "spot" || (field == "gpu-shared" && answer.spec.accelerator.is_some()) => "false".into(),
+        None if field == "gpu" => "0".into(),
         None if is_spec_field(field) => return None,
         // A field of the policy's own.
         None => String::new(),
@@ -89,12 +94,13 @@ fn reason(
 /// Adds to a refusal from the host the tags that set the fields at fault.
 pub(crate) fn blame(context: &DecisionContext, answer: &Answer, error: Error) -> Error {
     let mut sources = Vec::new();
-    for FieldSource { field, tag, origin, .. } in &answer.reasons {
+    for FieldSource { field, tag, origin, note } in &answer.reasons {
         if error.fields().contains(&field.as_str())
             && let Some(value) = value(&answer.spec, field)
         {
             let tag = tag.as_ref().map_or(String::new(), |tag| format!("`{tag}` on "));
-            sources.push(format!("{field} {value} is from {tag}{}", context.origin_in_words(*origin)));
+            let note = note.as_ref().map_or(String::new(), |note| format!(", {note}"));
+            sources.push(format!("{field} {value} is from {tag}{}{note}", context.origin_in_words(*origin)));
         }
     }
     if sources.is_empty() { error } else { error.reword(|message| format!("{message} ({})", sources.join("; "))) }

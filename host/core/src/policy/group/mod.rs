@@ -29,6 +29,7 @@ pub(crate) enum Origin {
 }
 
 /// The id of [`Origin::Defaults`]. The run and the baseline come before it, and the chain's policies after.
+pub(crate) const BASELINE: OriginId = 1;
 pub(crate) const DEFAULTS: OriginId = 2;
 
 pub(crate) fn policy_origin(position: usize) -> OriginId {

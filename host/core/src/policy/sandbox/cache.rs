@@ -14,6 +14,8 @@ use twox_hash::XxHash3_128;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use crate::input::file_limit::largest_file;
+
 const MOST_BYTES: u64 = 1 << 30;
 const SUFFIX: &str = ".cwasm";
 const UNFINISHED: &str = ".partial";
@@ -103,9 +105,13 @@ fn load(engine: &Engine, folder: &Path, name: &str) -> Option<Component> {
 
 fn store(component: &Component, folder: &Path, name: &str) -> Option<()> {
     let code = component.serialize().ok()?;
+    let checksum = checksum(name, &code);
+    if (code.len() + checksum.len()) as u64 > largest_file() {
+        return None;
+    }
     let mut file = tempfile::Builder::new().suffix(UNFINISHED).tempfile_in(folder).ok()?;
     file.write_all(&code).ok()?;
-    file.write_all(&checksum(name, &code)).ok()?;
+    file.write_all(&checksum).ok()?;
     file.persist(folder.join(name)).ok()?;
     Some(())
 }

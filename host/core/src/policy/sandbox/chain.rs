@@ -10,8 +10,8 @@ use crate::place::place;
 use crate::policy::answer::Refusal;
 use crate::policy::group::policy_origin;
 use crate::policy::v1::Reply;
-use crate::policy::v1::borrowed::Request;
-use crate::policy::{Answer, DecisionContext, check, explain};
+use crate::policy::v1::borrowed::{Request, Tag};
+use crate::policy::{Answer, DecisionContext, check, explain, hints};
 
 const MOST_NEXT_CALLS: usize = 8;
 /// About the fuel that a guest burns while a large one is instantiated.
@@ -21,7 +21,7 @@ const INSTANCE_COST: u64 = 2_000_000;
 pub(in crate::policy) fn run(
     context: &Arc<DecisionContext>,
     position: usize,
-    mut request: Request,
+    request: Request,
     meter: &mut Meter,
 ) -> Result<Result<Answer, Refusal>> {
     let Some(policy) = context.policies.get(position) else {
@@ -32,7 +32,12 @@ pub(in crate::policy) fn run(
             .recast(ErrorKind::Fault, ErrorCode::Malformed)
             .at(format_args!("policy `{}` returned a malformed spec", policy.info.name))
     };
-    request.own_origin = policy_origin(position);
+    let is_default = position + 1 == context.policies.len();
+    let hints = hints::for_default_policy(context);
+    let mut request = Request { own_origin: policy_origin(position), ..request };
+    if is_default {
+        request.extra = hints.iter().map(|(key, value)| Tag { key, value }).collect();
+    }
     let call = Call::new(policy, &context.site, Some((context.clone(), position)));
     let (reply, given) = enter(call, meter, |instance, store| policy.guest.resolve(instance, store, &request))?;
     let mut answer = match reply {
@@ -41,7 +46,6 @@ pub(in crate::policy) fn run(
         Reply::Unreadable(error) => return Err(malformed(error)),
     };
 
-    let is_default = position + 1 == context.policies.len();
     if is_default {
         // The default policy only passes on what tags say, so a malformed spec means that the tags are wrong.
         if let Err(error) = check::answer(context, &mut answer) {
@@ -56,7 +60,7 @@ pub(in crate::policy) fn run(
     if position > 0 {
         let cluster = context.site.cluster(context.target);
         let pool =
-            place(&cluster, context.work(&answer.spec)).ok().and_then(|allocation| Some(allocation.pool?.name.clone()));
+            place(&cluster, context.work(&answer)).ok().and_then(|allocation| Some(allocation.pool?.name.clone()));
         answer.pool = pool;
     }
     Ok(Ok(answer))

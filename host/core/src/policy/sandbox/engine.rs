@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use wasmtime::{Config, Engine};
 
+use crate::input::file_limit::largest_file;
 use crate::model::code::ErrorCode;
 use crate::model::error::{Error, Result};
 
@@ -17,8 +18,16 @@ static SMALL: LazyLock<Result<Engine>> = LazyLock::new(|| {
 });
 
 /// Each memory is a copy-on-write mapping. The default reservation of 4 GiB fails under `ulimit -v`.
-static LARGE: LazyLock<Result<Engine>> =
-    LazyLock::new(|| start(Config::new().memory_reservation(32 << 20).memory_reservation_for_growth(64 << 20)));
+static LARGE: LazyLock<Result<Engine>> = LazyLock::new(|| {
+    // The image that is mapped is a file in memory, and `ulimit -f` holds for those too.
+    let can_write_image = largest_file() >= 1 << 32;
+    start(
+        Config::new()
+            .memory_reservation(32 << 20)
+            .memory_reservation_for_growth(64 << 20)
+            .memory_init_cow(can_write_image),
+    )
+});
 
 fn start(config: &mut Config) -> Result<Engine> {
     config

@@ -1,9 +1,15 @@
-//! The sizes that Fargate sells.
+//! What Fargate can run: the sizes that it sells, and the task definitions that it accepts.
 
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use super::size::Dimension;
+use crate::input::json::is_empty;
 use crate::model::facts::Resources;
 use crate::model::quantity::{self, GIB, MIB, from_ecs_units, to_ecs_units};
-use crate::model::spec::Spec;
-use crate::place::Demand;
+use crate::place::{Demand, Work};
+use crate::target::edit::{get, items, text};
 
 /// The disk that a task has unless it asks for more.
 pub(super) const USUAL_DISK: u64 = 20 * GIB;
@@ -25,9 +31,14 @@ const SIZES: [(u64, u64, u64, u64); 11] = [
     (32768, 249_856, 249_856, 1),
 ];
 
+/// Windows tasks have the sizes from 1 to 4 cores.
+const WINDOWS_UNITS: RangeInclusive<u64> = 1024..=4096;
+
 /// The least size that covers the work, or why Fargate cannot run it.
-pub(super) fn size(spec: &Spec, demand: &Demand) -> Result<Resources, String> {
-    let Resources { cpu, memory, disk } = demand.size;
+pub(super) fn size(work: Work, demand: &Demand) -> Result<Resources, String> {
+    let (spec, is_windows) = (work.spec, work.document.is_windows);
+    let (cpu, memory, disk) =
+        (Dimension::cpu(work).on_fargate(), Dimension::memory(work).on_fargate(), demand.size.disk);
     if demand.devices.is_some() {
         return Err("has no accelerator".into());
     }
@@ -39,10 +50,50 @@ pub(super) fn size(spec: &Spec, demand: &Demand) -> Result<Resources, String> {
     }
     let (asked_units, asked_mebibytes) = (to_ecs_units(cpu), memory.div_ceil(MIB));
     for (units, least, most, step) in SIZES {
-        if units >= asked_units && most >= asked_mebibytes {
+        if units >= asked_units && most >= asked_mebibytes && (!is_windows || WINDOWS_UNITS.contains(&units)) {
             let mebibytes = least + asked_mebibytes.saturating_sub(least).next_multiple_of(step);
             return Ok(Resources { cpu: from_ecs_units(units), memory: mebibytes * MIB, disk });
         }
     }
-    Err(format!("has no size with {} of cpu and {} of memory", quantity::cpu(cpu), quantity::bytes(memory)))
+    let kind = if is_windows { "Windows size" } else { "size" };
+    Err(format!("has no {kind} with {} of cpu and {} of memory", quantity::cpu(cpu), quantity::bytes(memory)))
+}
+
+/// The first thing in a task definition that Fargate rejects. From the notes on each field in the ECS API reference.
+pub(super) fn rejected_part(definition: &Value) -> Option<&'static str> {
+    const LOG_DRIVERS: [&str; 3] = ["awslogs", "splunk", "awsfirelens"];
+    const CONTAINER_FIELDS: [(&[&str], &str); 9] = [
+        (&["privileged"], "a privileged container"),
+        (&["linuxParameters", "devices"], "a host device"),
+        (&["linuxParameters", "sharedMemorySize"], "`sharedMemorySize`"),
+        (&["linuxParameters", "maxSwap"], "swap"),
+        (&["linuxParameters", "swappiness"], "swap"),
+        (&["dockerSecurityOptions"], "`dockerSecurityOptions`"),
+        (&["extraHosts"], "`extraHosts`"),
+        (&["links"], "`links`"),
+        (&["disableNetworking"], "`disableNetworking`"),
+    ];
+    const VOLUME_FIELDS: [&[&str]; 3] =
+        [&["host", "sourcePath"], &["dockerVolumeConfiguration"], &["fsxWindowsFileServerVolumeConfiguration"]];
+    let has = |item: &Value, path: &[&str]| get(item, path).is_some_and(|value| value != false && !is_empty(value));
+
+    if text(definition, &["networkMode"]) != Some("awsvpc") {
+        return Some("a `networkMode` other than `awsvpc`");
+    }
+    if has(definition, &["ipcMode"]) || text(definition, &["pidMode"]) == Some("host") {
+        return Some("an `ipcMode`, or the host's `pidMode`");
+    }
+    for container in items(definition, &["containerDefinitions"]) {
+        if let Some((_, what)) = CONTAINER_FIELDS.iter().find(|(path, _)| has(container, path)) {
+            return Some(what);
+        }
+        if text(container, &["logConfiguration", "logDriver"]).is_some_and(|driver| !LOG_DRIVERS.contains(&driver)) {
+            return Some("a log driver other than `awslogs`, `splunk` and `awsfirelens`");
+        }
+        if items(container, &["linuxParameters", "capabilities", "add"]).iter().any(|added| added != "SYS_PTRACE") {
+            return Some("an added capability other than `SYS_PTRACE`");
+        }
+    }
+    let is_local = |volume: &Value| VOLUME_FIELDS.iter().any(|path| has(volume, path));
+    items(definition, &["volumes"]).iter().any(is_local).then_some("a host, Docker or FSx volume")
 }

@@ -9,7 +9,9 @@ mod launch;
 mod plan;
 mod render;
 mod scheduler;
+mod selectors;
 mod site;
+mod size;
 
 pub use self::dagster::merge_dagster_tags;
 pub use self::launch::launches_on_fargate;

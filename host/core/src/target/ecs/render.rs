@@ -16,8 +16,8 @@ impl TaskPlan {
 
     fn run_task(&self) -> Value {
         let overrides = object([
-            ("cpu", self.cpu_units.to_string().into()),
-            ("memory", self.memory_mib.to_string().into()),
+            ("cpu", self.cpu_units.map(|units| units.to_string()).into()),
+            ("memory", self.memory_mib.map(|mebibytes| mebibytes.to_string()).into()),
             ("ephemeralStorage", self.storage_json().into()),
             ("containerOverrides", self.containers.iter().map(ContainerPlan::override_json).collect()),
         ]);
@@ -51,8 +51,9 @@ impl ContainerPlan {
     fn override_json(&self) -> Value {
         object([
             ("name", self.name.as_str().into()),
-            ("cpu", self.cpu_units.into()),
-            ("memory", self.memory_mib.into()),
+            ("cpu", self.size.cpu_units.into()),
+            ("memory", self.size.memory_mib.into()),
+            ("memoryReservation", self.size.reservation_mib.into()),
             ("resourceRequirements", self.device.iter().filter_map(DeviceRequest::in_override).collect()),
         ])
     }

@@ -1,14 +1,15 @@
 //! How ECS adds up, admits and rounds a task.
 
-use super::launch::Launch;
-use super::{Ecs, check, fargate};
-use crate::model::catalog::Model;
+use super::launch::{Launch, LaunchType};
+use super::size::{self, Dimension};
+use super::{Ecs, check, fargate, selectors};
+use crate::model::catalog::{Catalog, Model};
 use crate::model::error::Result;
 use crate::model::facts::{DocumentFacts, Resources};
 use crate::model::pool::{Machine, Pool};
-use crate::model::quantity::{MIB, from_ecs_units, to_ecs_units};
-use crate::model::spec::{ExtendedResource, Placement, Sharing, Vendor};
-use crate::place::{ContainerDemand, Demand, DeviceOffer, Devices, Scheduler, Work, total};
+use crate::model::quantity::{self, MIB, from_ecs_units};
+use crate::model::spec::{Arch, ExtendedResource, Placement, Sharing, Vendor};
+use crate::place::{Demand, DeviceOffer, Devices, Scheduler, Work};
 
 const LEAST_UNITS: u64 = 128;
 pub(super) const LEAST_MEMORY: u64 = 6 * MIB;
@@ -26,12 +27,22 @@ impl Scheduler for Ecs {
         placement.pinned || placement.launch_type.is_some() || !placement.capacity_providers.is_empty()
     }
 
+    fn selected_arch(&self, placement: &Placement) -> Option<Arch> {
+        selectors::only_arch(&selectors::rules(placement.constraints.iter().map(String::as_str)))
+    }
+
     fn extended_resources<'p>(&self, _: &'p Placement) -> &'p [ExtendedResource] {
         &[]
     }
 
     fn has_pool(&self, pool: &Pool) -> bool {
         self.launch_of(pool).is_some() || (pool.is_for_any_platform && pool.partition.is_none())
+    }
+
+    fn is_selected_by(&self, pool: &Pool, document: &DocumentFacts) -> bool {
+        let Some(launch) = self.launch_of(pool) else { return false };
+        let mut rules = document.selectors.iter();
+        rules.any(|rule| rule.key == selectors::PROVIDER && !selectors::rules_out(rule, pool, Some(launch)))
     }
 
     fn why_unselected(&self, pool: &Pool, _: &[&Pool]) -> Option<String> {
@@ -45,31 +56,48 @@ impl Scheduler for Ecs {
         false
     }
 
-    /// ECS reserves a container's memory limit, and counts in whole units and MiB.
-    fn add_up(&self, containers: &[ContainerDemand], _: &DocumentFacts) -> Resources {
-        Resources {
-            cpu: from_ecs_units(total(containers, |size| Some(to_ecs_units(size.cpu?.request)))),
-            memory: total(containers, |size| Some(size.memory?.most().next_multiple_of(MIB))),
-            disk: total(containers, |size| Some(size.disk?.most())),
-        }
+    fn add_up(&self, work: Work) -> Resources {
+        size::reserved(work)
+    }
+
+    fn add_up_limits(&self, work: Work) -> Resources {
+        size::limits(work)
     }
 
     fn allocatable_cpu(&self, machine: &Machine) -> Option<u64> {
         machine.cpu
     }
 
-    fn admits(&self, pool: &Pool, work: Work, demand: &Demand) -> Result<(), String> {
-        if !self.launch_of(pool).is_some_and(Launch::is_fargate) {
-            return Ok(());
+    fn admits(&self, pool: &Pool, work: Work, demand: &Demand, _: &Catalog) -> Result<(), String> {
+        let launch = self.launch_of(pool);
+        // A task that keeps its own GPU keeps its choice of instances too, as that may be all that says which card it needs.
+        if work.keeps_own_devices()
+            && work.spec.placement.pool.is_none()
+            && pool.has_devices()
+            && work.document.fargate != Some(true)
+            && let Some(rule) = work.document.selectors.iter().find(|rule| selectors::rules_out(rule, pool, launch))
+        {
+            return Err(format!("does not meet the task's own `{rule}`"));
         }
-        fargate::size(work.spec, demand)?;
-        if let Some(what) = &work.document.bars_fargate {
-            return Err(format!("cannot run a task with {what}"));
+        match (launch, work.document.network_mode.as_deref()) {
+            (Some(launch), _) if launch.is_fargate() => fargate_admits(pool, launch, work, demand),
+            (Some(Launch::ManagedInstances(_)), Some(mode)) if mode != "awsvpc" && mode != "host" => {
+                Err(format!("is Managed Instances, which have no network mode `{mode}`"))
+            }
+            (Some(Launch::ManagedInstances(_)), _) if work.document.is_windows => {
+                Err("is Managed Instances, which do not run Windows".into())
+            }
+            _ if work.document.is_windows
+                && work.document.fargate == Some(true)
+                && work.spec.placement.pool.is_none() =>
+            {
+                Err("is not known to run Windows".into())
+            }
+            (Some(Launch::Type(LaunchType::External)), Some("awsvpc")) => {
+                Err("is external instances, which have no network mode `awsvpc`".into())
+            }
+            _ => Ok(()),
         }
-        if work.spec.shm.is_some() {
-            return Err("cannot set shared memory".into());
-        }
-        Ok(())
     }
 
     /// An Auto Scaling group does not scale out for a task that its smallest type cannot hold.
@@ -128,6 +156,11 @@ impl Scheduler for Ecs {
     }
 
     fn round(&self, work: Work, demand: &Demand, pool: Option<&Pool>) -> Resources {
+        // A size that runs today is rounded only for a launch that is known to need it.
+        let is_stated = Dimension::cpu(work).is_stated || Dimension::memory(work).is_stated;
+        if !is_stated && self.is_on_fargate(work, pool) != Some(true) {
+            return demand.size;
+        }
         self.fargate_size(work, demand, pool).unwrap_or(Resources {
             cpu: demand.size.cpu.max(from_ecs_units(LEAST_UNITS)),
             memory: demand.size.memory.max(LEAST_MEMORY),
@@ -136,10 +169,41 @@ impl Scheduler for Ecs {
     }
 }
 
+fn fargate_admits(pool: &Pool, launch: &Launch, work: Work, demand: &Demand) -> Result<(), String> {
+    let size = fargate::size(work, demand)?;
+    if let Some(what) = &work.document.bars_fargate {
+        return Err(format!("cannot run a task with {what}"));
+    }
+    if work.spec.shm.is_some() {
+        return Err("cannot set shared memory".into());
+    }
+    if work.document.is_windows && launch.providers().iter().any(|provider| provider.name == "FARGATE_SPOT") {
+        return Err("is Fargate Spot, which does not run Windows".into());
+    }
+    // The matcher compares the size before rounding, and says so better.
+    let holds = |machine: &Machine, size: Resources| {
+        machine.cpu.is_none_or(|cpu| cpu >= size.cpu) && machine.memory.is_none_or(|memory| memory >= size.memory)
+    };
+    if pool.machines.iter().all(|machine| holds(machine, demand.size) && !holds(machine, size)) {
+        let (cpu, memory) = (quantity::cpu(size.cpu), quantity::bytes(size.memory));
+        return Err(format!(
+            "offers less than the {cpu} of cpu and {memory} of memory that Fargate rounds the task to"
+        ));
+    }
+    Ok(())
+}
+
 impl Ecs {
-    /// Where the decision launches the task: where its pool is, or else where tags or policies say.
+    /// Where the decision launches the task: where its pool is, or else where tags or policies say, or off spot if it must be.
     pub(super) fn launch(&self, work: Work, pool: Option<&Pool>) -> Option<Launch> {
-        pool.and_then(|pool| self.launch_of(pool)).cloned().or_else(|| Launch::by_hand(&work.spec.placement))
+        let launch =
+            pool.and_then(|pool| self.launch_of(pool)).cloned().or_else(|| Launch::by_hand(&work.spec.placement));
+        let mut rules = work.document.selectors.iter();
+        let is_on_spot = rules.any(|rule| rule.key == selectors::PROVIDER && rule.allows("FARGATE_SPOT"));
+        if launch.is_none() && is_on_spot && work.asked.spot && !work.spec.spot {
+            return Some(Launch::Type(LaunchType::Fargate));
+        }
+        launch
     }
 
     /// Whether the task runs on Fargate, if anything says.
@@ -154,6 +218,6 @@ impl Ecs {
     /// The task's size on Fargate, if it may run there. A Fargate size is valid on instances too.
     pub(super) fn fargate_size(&self, work: Work, demand: &Demand, pool: Option<&Pool>) -> Option<Resources> {
         let may_be_on_fargate = self.is_on_fargate(work, pool).unwrap_or(work.spec.shm.is_none());
-        if may_be_on_fargate { fargate::size(work.spec, demand).ok() } else { None }
+        if may_be_on_fargate { fargate::size(work, demand).ok() } else { None }
     }
 }

@@ -9,6 +9,16 @@ use crate::model::names::{is_label_key, is_label_value};
 
 pub(super) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub(super) const ARCH: &str = "kubernetes.io/arch";
+pub(super) const OS: &str = "kubernetes.io/os";
+pub(super) const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
+/// The labels by which each cloud names a node's group.
+pub(super) const NODE_GROUP_LABELS: [&str; 5] = [
+    KARPENTER_POOL,
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+];
 /// What GPU feature discovery calls a node's model.
 pub(super) const PRODUCT: &str = "nvidia.com/gpu.product";
 pub(super) const TPU_MODEL: &str = "cloud.google.com/gke-tpu-accelerator";

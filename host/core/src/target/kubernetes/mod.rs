@@ -1,5 +1,6 @@
 //! Kubernetes.
 
+mod admit;
 mod apply;
 mod check;
 mod dagster;
@@ -11,6 +12,7 @@ mod presets;
 mod render;
 mod scheduler;
 mod site;
+mod size;
 
 pub(super) use self::format::EXAMPLE_POOLS;
 pub(super) use self::plan::{SHM_PATH, device_count, flyte_device, shm_warning};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::labels::{Key, Label, PRODUCT, Taint};
+use super::labels::{AMD_MODEL, Key, Label, PRODUCT, TPU_MODEL, Taint};
 use crate::input::scalar;
 use crate::model::devices::WHOLE_DEVICES;
 use crate::model::spec::Vendor;
@@ -170,14 +170,18 @@ impl Settings {
         stated(&self.shared_resource)
     }
 
+    /// Whether a resource's name stands for a share of a GPU.
+    pub(super) fn is_shared_resource(&self, name: &str) -> bool {
+        self.shared_resource() == Some(name) || (name.starts_with("nvidia.com/") && name.ends_with(".shared"))
+    }
+
     pub(super) fn device_class(&self) -> Option<&str> {
         stated(&self.device_class)
     }
 
     /// Whether a node label says something about the node's accelerators.
     pub(super) fn is_device_label(&self, key: &str) -> bool {
-        const USUAL_PARTS: [&str; 9] = [
-            "nvidia.com/",
+        const USUAL_PARTS: [&str; 8] = [
             "amd.com/gpu",
             "gke-accelerator",
             "gke-gpu-",
@@ -188,6 +192,12 @@ impl Settings {
             "/sku-gpu-",
         ];
         let own = [Some(self.accelerator_label()), self.partition_label(), Some(self.sharing_label())];
-        own.contains(&Some(key)) || USUAL_PARTS.iter().any(|part| key.contains(part))
+        own.contains(&Some(key)) || key.starts_with("nvidia.com/") || USUAL_PARTS.iter().any(|part| key.contains(part))
+    }
+
+    /// Whether a node label's value names the model.
+    pub(super) fn is_model_label(&self, key: &str) -> bool {
+        const USUAL: [&str; 4] = [PRODUCT, AMD_MODEL, TPU_MODEL, "cloud.google.com/gke-accelerator"];
+        key == self.accelerator_label() || USUAL.contains(&key) || key.ends_with("-gpu-name")
     }
 }

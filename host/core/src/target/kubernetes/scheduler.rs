@@ -1,14 +1,17 @@
 //! How Kubernetes adds up a pod and grants it devices.
 
-use super::{Kubernetes, check};
-use crate::model::catalog::Model;
+use super::labels::Label;
+use super::plan::{NodeRules, only_arch};
+use super::{Kubernetes, check, size};
+use crate::model::catalog::{Catalog, Model};
 use crate::model::error::Result;
 use crate::model::facts::{DocumentFacts, Resources};
 use crate::model::names::is_dns_label;
 use crate::model::pool::{Machine, Pool};
 use crate::model::quantity::CORE;
-use crate::model::spec::{ExtendedResource, Partition, Placement, Sharing, Vendor};
-use crate::place::{ContainerDemand, Demand, DeviceOffer, Devices, Scheduler, Work, short_of_gpu_memory, total};
+use crate::model::selectors::only_narrows;
+use crate::model::spec::{Arch, ExtendedResource, Partition, Placement, Requirement, Sharing, Vendor};
+use crate::place::{Demand, DeviceOffer, Devices, Scheduler, Work, short_of_gpu_memory};
 
 /// What the kubelet and the node's own pods keep of an instance's cpu.
 const KUBELET_CPU: u64 = CORE / 10;
@@ -26,12 +29,22 @@ impl Scheduler for Kubernetes {
         placement.pinned
     }
 
+    fn selected_arch(&self, placement: &Placement) -> Option<Arch> {
+        only_arch(&NodeRules::new(placement).rules_for_every_node())
+    }
+
     fn extended_resources<'p>(&self, placement: &'p Placement) -> &'p [ExtendedResource] {
         &placement.extended_resources
     }
 
     fn has_pool(&self, pool: &Pool) -> bool {
         pool.is_for_any_platform || self.has_table_for(pool)
+    }
+
+    fn is_selected_by(&self, pool: &Pool, document: &DocumentFacts) -> bool {
+        let is_required = |label: &Label| document.selectors.contains(&Requirement::label(&label.key, &label.value));
+        let mut labels = self.nodes_of(pool).labels.iter().filter(|label| !only_narrows(&label.key)).peekable();
+        labels.peek().is_some() && labels.all(is_required)
     }
 
     fn why_unselected(&self, pool: &Pool, all: &[&Pool]) -> Option<String> {
@@ -59,22 +72,21 @@ impl Scheduler for Kubernetes {
         !name.contains('.')
     }
 
-    /// The scheduler goes by requests, and counts whole millicores.
-    fn add_up(&self, containers: &[ContainerDemand], document: &DocumentFacts) -> Resources {
-        let init = document.largest_init_container;
-        Resources {
-            cpu: total(containers, |size| Some(size.cpu?.request.next_multiple_of(CORE / 1000))).max(init.cpu),
-            memory: total(containers, |size| Some(size.memory?.request)).max(init.memory),
-            disk: total(containers, |size| Some(size.disk?.request)),
-        }
+    fn add_up(&self, work: Work) -> Resources {
+        size::requests(work)
+    }
+
+    fn add_up_limits(&self, work: Work) -> Resources {
+        size::limits(work)
     }
 
     fn allocatable_cpu(&self, machine: &Machine) -> Option<u64> {
         if machine.cpu_is_advertised { Some(machine.cpu?.saturating_sub(KUBELET_CPU)) } else { machine.cpu }
     }
 
-    fn admits(&self, _: &Pool, _: Work, _: &Demand) -> Result<(), String> {
-        Ok(())
+    fn admits(&self, pool: &Pool, work: Work, demand: &Demand, catalog: &Catalog) -> Result<(), String> {
+        self.check_selectors(pool, work, demand, catalog)?;
+        self.check_kept_resources(pool, work)
     }
 
     fn scales_by_smallest_type(&self, _: &Pool) -> bool {

@@ -12,7 +12,7 @@ use crate::input::scalar::{Scalar, Table};
 use crate::model::code::ErrorCode;
 use crate::model::error::{Error, Result};
 use crate::model::pool::Pool;
-use crate::model::spec::Sharing;
+use crate::model::spec::{Requirement, Sharing};
 
 #[derive(Default)]
 pub(crate) struct Kubernetes {
@@ -66,6 +66,11 @@ impl Kubernetes {
 
     pub(super) fn has_labels(&self, pool: &Pool) -> bool {
         !self.nodes_of(pool).labels.is_empty()
+    }
+
+    pub(super) fn has_pool_selected_by(&self, rule: &Requirement) -> bool {
+        let mut labels = self.pools.values().flat_map(|nodes| &nodes.labels);
+        labels.any(|label| label.key == rule.key && rule.allows(&label.value))
     }
 
     /// Whether a pool's own labels or instance types keep work on its nodes.

@@ -29,11 +29,14 @@ pub(super) fn flags(group: &str, decision: &Decision) -> Vec<String> {
     let spec = &decision.spec;
     let resources: Vec<_> =
         resources(group, decision).iter().map(|(name, amount)| format!("{name}={amount}")).collect();
-    let flags = [
+    let mut flags = vec![
         ("--resources", resources.join(",")),
         ("--nworkers", "1".into()),
         ("--nthreads", spec.cpu_millis.div_ceil(1000).to_string()),
-        ("--memory-limit", spec.memory_limit_bytes.unwrap_or(spec.memory_bytes).to_string()),
     ];
+    // Dask kills a worker that reaches this, so a request is no reason to set it.
+    if let Some(limit) = spec.memory_limit_bytes {
+        flags.push(("--memory-limit", limit.to_string()));
+    }
     flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]).collect()
 }

@@ -72,9 +72,10 @@ impl Resolver {
     /// Derives worker groups for a cluster that runs the request's steps. The options' scope is not used.
     pub fn workers(&self, request: &Request, options: &Options) -> Result<Workers> {
         let mut groups: Vec<WorkerGroup> = Vec::new();
-        for members in self.steps_by_kind(request, options)? {
-            let steps: Vec<_> =
-                members.iter().map(|&position| request.fields.steps[position].name.to_string()).collect();
+        let classes = self.chain.classes(request)?;
+        let kinds = self.steps_by_kind(request, options, &classes)?;
+        for members in kinds.into_iter().flat_map(|members| self.split_to_fit(request, options, &classes, members)) {
+            let steps = step_names(request, &members);
             let mut decision = self.resolve_with(request, &options.clone().scope(Scope::Steps(steps.clone())))?;
             let max_replicas = decision.spec.pool.as_deref().and_then(|name| self.site.pool(name)?.max_workers);
             let replicas = replicas(request, &members, max_replicas, &mut decision.warnings)?;
@@ -91,8 +92,8 @@ impl Resolver {
     }
 
     /// For each kind of worker, the positions of its steps, in the order of their names.
-    fn steps_by_kind(&self, request: &Request, options: &Options) -> Result<Vec<Vec<usize>>> {
-        let (steps, classes) = (&request.fields.steps, self.chain.classes(request)?);
+    fn steps_by_kind(&self, request: &Request, options: &Options, classes: &[u32]) -> Result<Vec<Vec<usize>>> {
+        let steps = &request.fields.steps;
         let mut positions: Vec<usize> = (0..steps.len()).collect();
         positions.sort_by_key(|&position| &steps[position].name);
 
@@ -112,6 +113,39 @@ impl Resolver {
             members[index].push(position);
         }
         Ok(members)
+    }
+
+    /// Splits steps of one kind where no machine has both the most cpu and the most memory that they ask for.
+    fn split_to_fit(
+        &self,
+        request: &Request,
+        options: &Options,
+        classes: &[u32],
+        members: Vec<usize>,
+    ) -> Vec<Vec<usize>> {
+        let fit_one_worker = |members: &[usize]| {
+            let trial = options.clone().scope(Scope::Steps(step_names(request, members))).record(false);
+            self.resolve_with(request, &trial).is_ok()
+        };
+        if fit_one_worker(&members) {
+            return vec![members];
+        }
+        // Each class joins the first group that still fits with it. One step stands for its class.
+        let mut samples: Vec<Vec<usize>> = Vec::new();
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        let mut group_of_class = HashMap::default();
+        for position in members {
+            let group = *group_of_class.entry(classes[position]).or_insert_with(|| {
+                let fitting = samples.iter().position(|sample| fit_one_worker(&[sample, &[position][..]].concat()));
+                let group = fitting.unwrap_or(samples.len());
+                samples.resize_with(samples.len().max(group + 1), Vec::new);
+                samples[group].push(position);
+                group
+            });
+            groups.resize_with(samples.len(), Vec::new);
+            groups[group].push(position);
+        }
+        groups
     }
 
     fn kind_of(&self, request: &Request, options: &Options, step: &str) -> Result<WorkerKind> {
@@ -137,6 +171,10 @@ impl WorkerKind {
             by_hand: Placement { pool: None, ..spec.placement.clone() },
         }
     }
+}
+
+fn step_names(request: &Request, positions: &[usize]) -> Vec<String> {
+    positions.iter().map(|&position| request.fields.steps[position].name.to_string()).collect()
 }
 
 /// How many of these steps can run at once, up to `most`.

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::change::{Change, resize};
+use super::change::{Change, resize, resize_task};
 use super::{DEFINITIONS, OVERRIDES};
 use crate::input::json::{is_empty, list_at};
 use crate::model::code::{ErrorCode, WarningCode};
 use crate::model::decision::Warning;
 use crate::model::error::{Error, Result};
-use crate::target::ecs::launch::{LAUNCH_TYPE, STRATEGY};
+use crate::target::ecs::launch::{LAUNCH_TYPE, Launch, STRATEGY};
 use crate::target::ecs::plan::DeviceRequest;
 use crate::target::edit::{get, items, named, named_mut, remove, remove_and_warn, removed, set, text};
 
@@ -22,25 +22,31 @@ pub(super) fn write(call: &mut Value, definition: &Value, change: &Change, warni
     write_launch(call, change, warnings);
     remove_what_the_launch_rejects(call, change, warnings);
     change.constraints(call, &plan.constraints_json(), warnings);
-    set(call, &["overrides", "cpu"], plan.cpu_units.to_string().into());
-    set(call, &["overrides", "memory"], plan.memory_mib.to_string().into());
+    resize_task(call, &["overrides"], plan);
     write_storage(call, definition, change, warnings);
     if definition.is_null() {
         warn_of_missing_definition(change, warnings);
     }
     for planned in &plan.containers {
-        if named(call, OVERRIDES, &planned.name).is_none() {
-            list_at(call, OVERRIDES, |list| list.push(json!({"name": planned.name})));
-        }
         let device = match &planned.device {
             Some(DeviceRequest::MpsShare { .. }) if definition.is_null() => {
                 DeviceRequest::Gpus("1".into()).in_override()
             }
             other => other.as_ref().and_then(DeviceRequest::in_override),
         };
-        if let Some(container) = named_mut(call, OVERRIDES, &planned.name) {
+        let mut write = |container: &mut Value| {
             resize(container, planned, named(definition, DEFINITIONS, &planned.name), warnings);
             change.devices(container, planned, device.as_slice(), warnings);
+        };
+        if let Some(container) = named_mut(call, OVERRIDES, &planned.name) {
+            write(container);
+            continue;
+        }
+        let unchanged = json!({"name": planned.name});
+        let mut container = unchanged.clone();
+        write(&mut container);
+        if container != unchanged {
+            list_at(call, OVERRIDES, |list| list.push(container));
         }
     }
     check_length(call)
@@ -61,14 +67,30 @@ fn write_launch(call: &mut Value, change: &Change, warnings: &mut Vec<Warning>) 
     for key in [LAUNCH_TYPE, STRATEGY] {
         if key != chosen {
             remove_and_warn(call, &[key], NEVER_BOTH, warnings);
-        } else if let Some(old) = get(call, &[key]).filter(|old| **old != new && !is_empty(old)) {
-            removed(warnings, format_args!("`{key}` ({old})"), &format!("it becomes {new}"));
         }
+    }
+    if let Some(old) = get(call, &[chosen]).filter(|old| !is_empty(old)) {
+        if without_defaults(old) == without_defaults(&new) {
+            return;
+        }
+        removed(warnings, format_args!("`{chosen}` ({old})"), &format!("it becomes {new}"));
     }
     set(call, &[chosen], new);
 }
 
+/// A strategy without the `base` and `weight` that are 0, as they are by default.
+fn without_defaults(strategy: &Value) -> Value {
+    let mut strategy = strategy.clone();
+    for entry in strategy.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+        entry.retain(|_, value| *value != 0 && !value.is_null());
+    }
+    strategy
+}
+
 fn remove_what_the_launch_rejects(call: &mut Value, change: &Change, warnings: &mut Vec<Warning>) {
+    if matches!(change.plan.launch, Some(Launch::ManagedInstances(_))) {
+        remove_and_warn(call, &["placementStrategy"], "Managed Instances take none", warnings);
+    }
     match change.on_fargate {
         Some(false) => {
             remove_and_warn(call, &["platformVersion"], "it is for Fargate alone", warnings);

@@ -1,11 +1,12 @@
 //! The changes that RunTask arguments and a task definition have in common.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{CONSTRAINTS, DEVICES};
 use crate::input::json::add_missing;
 use crate::model::decision::Warning;
 use crate::model::quantity::{MIB, Unit};
+use crate::model::selectors::ecs_clauses;
 use crate::place::Allocation;
 use crate::target::ecs::launch::Launch;
 use crate::target::ecs::plan::{ARCH_ATTRIBUTE, ContainerPlan, TYPE_ATTRIBUTE, TaskPlan, constraint_json};
@@ -34,6 +35,8 @@ impl<'a> Change<'a> {
             self.on_fargate == Some(true) || self.allocation.pool.is_some_and(|pool| !pool.has_devices());
         let why = if planned.device.is_some() {
             "the tags say what it gets"
+        } else if is_main && self.allocation.work.asked.no_device {
+            "the decision has no device"
         } else if is_main && goes_where_none_are {
             "no tag asks for a device, and the task now runs where there is none"
         } else {
@@ -71,8 +74,16 @@ impl<'a> Change<'a> {
         }
         let expression = text(constraint, &["expression"]).unwrap_or_default();
         let decided = &self.plan.constraints;
+        let work = self.allocation.work;
+        // Then the pool was chosen to meet the task's own constraints.
+        if work.keeps_own_devices()
+            && work.spec.placement.pool.is_none()
+            && work.spec.placement.instance_types.is_empty()
+        {
+            return false;
+        }
         let picks_type = self.allocation.pool.is_some() || decided.iter().any(|new| new.contains(TYPE_ATTRIBUTE));
-        let picks_arch = self.allocation.work.spec.arch.is_some();
+        let picks_arch = work.spec.arch.is_some();
         let is_overruled =
             (picks_type && expression.contains(TYPE_ATTRIBUTE)) || (picks_arch && expression.contains(ARCH_ATTRIBUTE));
         is_overruled && !decided.iter().any(|new| new == expression)
@@ -81,12 +92,9 @@ impl<'a> Change<'a> {
 
 /// Of a plain conjunction, the clauses that are not about the instance type or the architecture. They still hold.
 fn other_clauses(expression: &str) -> Vec<Value> {
-    if expression.contains(['(', '|']) || expression.contains(" or ") {
-        return Vec::new();
-    }
-    let clauses = expression.split(" and ").flat_map(|text| text.split("&&"));
+    let clauses = ecs_clauses(expression).into_iter();
     let others = clauses.filter(|clause| !clause.contains(TYPE_ATTRIBUTE) && !clause.contains(ARCH_ATTRIBUTE));
-    others.map(|clause| constraint_json(clause.trim())).collect()
+    others.map(constraint_json).collect()
 }
 
 /// Sets a container's cpu and memory. For an override, `inherited` is the container's definition.
@@ -97,18 +105,34 @@ pub(super) fn resize(
     warnings: &mut Vec<Warning>,
 ) {
     const RESERVATION: &[&str] = &["memoryReservation"];
-    if let Some(units) = planned.cpu_units {
+    if let Some(units) = planned.size.cpu_units {
         set(container, &["cpu"], units.into());
     }
-    let Some(memory) = planned.memory_mib else { return };
-    set(container, &["memory"], memory.into());
-
-    let reservation = |container: &Value| amount(container, RESERVATION, Unit::Mib).ok().flatten();
-    let is_too_high = |bytes: Option<u64>| bytes.is_some_and(|bytes| bytes / MIB > memory);
-    if is_too_high(reservation(container)) {
-        remove_and_warn(container, RESERVATION, "it is above the container's memory", warnings);
+    let reservation =
+        |container: &Value| amount(container, RESERVATION, Unit::Mib).ok().flatten().map(|bytes| bytes / MIB);
+    let old_reservation = reservation(container).or(inherited.and_then(reservation));
+    if let Some(memory) = planned.size.memory_mib {
+        set(container, &["memory"], memory.into());
     }
-    if reservation(container).is_none() && is_too_high(inherited.and_then(reservation)) {
-        set(container, RESERVATION, json!(memory));
+    match (planned.size.reservation_mib, planned.size.memory_mib, old_reservation) {
+        // With no reservation, ECS reserves the whole `memory`.
+        (Some(new), Some(memory), None) if new == memory => {}
+        (Some(new), ..) => set(container, RESERVATION, new.into()),
+        (None, Some(memory), Some(old)) if old > memory => {
+            remove_and_warn(container, RESERVATION, "it is above the container's memory", warnings);
+            if inherited.and_then(reservation).is_some_and(|inherited| inherited > memory) {
+                set(container, RESERVATION, memory.into());
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Sets the task-level sizes that the plan has, in a definition or in a call's overrides.
+pub(super) fn resize_task(task: &mut Value, path: &[&str], plan: &TaskPlan) {
+    for (key, new) in [("cpu", plan.cpu_units), ("memory", plan.memory_mib)] {
+        if let Some(new) = new {
+            set(task, &[path, &[key]].concat(), new.to_string().into());
+        }
     }
 }

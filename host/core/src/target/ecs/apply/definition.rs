@@ -3,11 +3,12 @@
 
 use serde_json::{Value, json};
 
-use super::change::{Change, resize};
+use super::change::{Change, resize, resize_task};
 use super::{DEFINITIONS, DEVICES};
 use crate::model::code::{ErrorCode, WarningCode};
 use crate::model::decision::Warning;
 use crate::model::error::{Error, Result};
+use crate::model::quantity::{MIB, to_ecs_units};
 use crate::model::spec::Arch;
 use crate::target::ecs::launch::Launch;
 use crate::target::ecs::render::cpu_architecture;
@@ -35,6 +36,9 @@ pub(super) fn write(
     let before = definition.clone();
     // X86_64 is the default.
     if let Some(arch) = plan.arch
+        && (change.allocation.work.spec.arch.is_some()
+            || change.allocation.demand.arch.is_none()
+            || change.on_fargate == Some(true))
         && (arch != Arch::Amd64 || get(definition, ARCH).is_some())
     {
         set(definition, ARCH, cpu_architecture(arch).into());
@@ -45,8 +49,12 @@ pub(super) fn write(
     change.constraints(definition, &constraints, warnings);
     write_storage(definition, is_alone, change, warnings);
     if is_alone {
-        set(definition, &["cpu"], plan.cpu_units.to_string().into());
-        set(definition, &["memory"], plan.memory_mib.to_string().into());
+        resize_task(definition, &[], plan);
+    } else if change.on_fargate == Some(true) && ["cpu", "memory"].iter().any(|key| get(&before, &[key]).is_none()) {
+        // Fargate demands both in the definition, whatever a call overrides.
+        let size = change.allocation.size;
+        set(definition, &["cpu"], to_ecs_units(size.cpu).to_string().into());
+        set(definition, &["memory"], size.memory.div_ceil(MIB).to_string().into());
     }
     for container in get_mut(definition, DEFINITIONS).and_then(Value::as_array_mut).into_iter().flatten() {
         write_container(container, is_alone, change, warnings);
@@ -101,9 +109,6 @@ fn write_compatibilities(
 }
 
 fn write_container(container: &mut Value, is_alone: bool, change: &Change, warnings: &mut Vec<Warning>) {
-    if change.on_fargate == Some(true) {
-        remove_and_warn(container, SHM, "Fargate cannot set it", warnings);
-    }
     let Some(planned) = change.plan.container(name(container).unwrap_or_default()) else { return };
     if is_alone {
         resize(container, planned, None, warnings);

@@ -1,9 +1,10 @@
 //! One ECS task as a workload.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::change::Change;
 use super::{CONSTRAINTS, DEFINITIONS, OVERRIDES, call, definition, read};
+use crate::input::json::list_at;
 use crate::model::code::ErrorCode;
 use crate::model::decision::Warning;
 use crate::model::error::{Error, Result};
@@ -112,6 +113,9 @@ impl Workload for Task<'_> {
     }
 
     fn set_variable(&mut self, main: &str, name: &str, value: Option<String>) {
+        if value.is_some() && !self.call.is_null() && named(&self.call, OVERRIDES, main).is_none() {
+            list_at(&mut self.call, OVERRIDES, |list| list.push(json!({"name": main})));
+        }
         let container = if self.call.is_null() {
             named_mut(&mut self.definition, DEFINITIONS, main)
         } else {

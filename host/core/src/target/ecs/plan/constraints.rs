@@ -45,6 +45,13 @@ fn instance_types<'a>(ecs: &Ecs, allocation: &'a Allocation) -> Vec<&'a str> {
 
 fn architecture(allocation: &Allocation) -> Option<String> {
     let arch = allocation.arch?;
+    if allocation.work.spec.placement.constraints.iter().any(|by_hand| by_hand.contains(ARCH_ATTRIBUTE)) {
+        return None;
+    }
+    // The task runs on its document's architecture today, and its definition or its constraints go on saying so.
+    if allocation.work.spec.arch.is_none() && allocation.demand.arch.is_some() && allocation.pool.is_none() {
+        return None;
+    }
     if allocation.pool.is_some_and(|pool| pool.machines.iter().all(|machine| machine.arch == Some(arch))) {
         return None;
     }

@@ -2,21 +2,22 @@
 
 use serde_json::Value;
 
-use super::{CONTAINERS, INIT_CONTAINERS, read};
+use super::{CONTAINERS, INIT_CONTAINERS};
 use crate::input::json::add_missing;
+use crate::model::code::WarningCode;
 use crate::model::decision::Warning;
 use crate::model::devices::is_device;
 use crate::model::error::Result;
 use crate::model::names::is_label_key;
 use crate::model::quantity::{self, CORE};
-use crate::model::spec::{Amount, Size};
-use crate::place::Allocation;
+use crate::place::{Allocation, Work};
 use crate::target::edit::{
-    amount, bad_document, change_list, entries, get, items, missing_container, name, named, named_mut, remove_and_warn,
-    removed, set, text,
+    amount, as_text, bad_document, change_list, entries, get, items, missing_container, name, named, named_mut,
+    remove_and_warn, removed, set, text,
 };
 use crate::target::kubernetes::plan::{CLAIM, ContainerPlan, PodPlan, SHM_PATH, SHM_VOLUME};
 use crate::target::kubernetes::render::{CPU, MEASURED, MEMORY, Measured, count_json, shm_mount, shm_volume};
+use crate::target::kubernetes::size;
 
 const PARTS: [&str; 2] = ["requests", "limits"];
 
@@ -36,6 +37,8 @@ pub(super) fn write(
         }
         if planned.has_device {
             remove_other_devices(container, planned, "the tags say what it gets", warnings);
+        } else if planned.is_main && allocation.work.asked.no_device {
+            remove_other_devices(container, planned, "the decision has no device", warnings);
         } else if planned.is_main && allocation.pool.is_some_and(|pool| !pool.has_devices()) {
             let why = "no tag asks for a device, and the pod now runs where there is none";
             remove_other_devices(container, planned, why, warnings);
@@ -47,7 +50,7 @@ pub(super) fn write(
     if let Some(size) = plan.shm {
         write_shared_memory(pod, allocation.work.container, size, warnings);
     }
-    write_pod_level(pod, allocation.work.container, warnings)
+    raise_pod_level(pod, allocation.work, warnings)
 }
 
 /// The names of the resources that are counted, not measured.
@@ -94,12 +97,9 @@ fn resize(
             set(container, &path, (resource.show)(new).into());
         }
     }
-    if let (Some(old), None) = (old_limit, limit) {
-        if old < request {
-            remove_and_warn(container, &limit_path, "it is below the request", warnings);
-        } else if planned.is_main {
-            remove_and_warn(container, &limit_path, "the decision has no such limit", warnings);
-        }
+    // The default policy keeps a document's limit, so only a site's policy can have taken it away.
+    if old_limit.is_some() && limit.is_none() {
+        remove_and_warn(container, &limit_path, "the decision has no such limit", warnings);
     }
     Ok(())
 }
@@ -125,9 +125,13 @@ fn remove_other_devices(container: &mut Value, planned: &ContainerPlan, why: &st
 /// A limit is enough for these. A request that is there must equal it.
 fn write_counted(container: &mut Value, planned: &ContainerPlan) {
     for (resource, count) in &planned.counted {
-        set(container, &["resources", "limits", resource], count_json(resource, *count));
-        if get(container, &["resources", "requests", resource]).is_some() {
-            set(container, &["resources", "requests", resource], count_json(resource, *count));
+        let new = count_json(resource, *count);
+        for part in PARTS {
+            let path = ["resources", part, resource];
+            let old = get(container, &path).map(as_text);
+            if old.as_deref() != new.as_str() && (old.is_some() || part == "limits") {
+                set(container, &path, new.clone());
+            }
         }
     }
 }
@@ -165,20 +169,17 @@ fn write_shared_memory(pod: &mut Value, main: &str, size: u64, warnings: &mut Ve
 }
 
 /// Kubernetes refuses a pod whose own `resources` are below its containers'.
-fn write_pod_level(pod: &mut Value, main: &str, warnings: &mut Vec<Warning>) -> Result<()> {
-    if get(pod, &["resources"]).is_none() {
-        return Ok(());
-    }
-    let facts = read::facts(pod, main)?;
-    let sizes: Vec<Size> = facts.containers.iter().map(|side| side.size).chain(facts.baseline).collect();
+fn raise_pod_level(pod: &mut Value, work: Work, warnings: &mut Vec<Warning>) -> Result<()> {
     for resource in [CPU, MEMORY] {
-        let amounts: Vec<Amount> = sizes.iter().copied().filter_map(resource.of).collect();
-        let requested = amounts.iter().map(|amount| amount.request).fold(0, u64::saturating_add);
-        let highest = amounts.iter().map(Amount::most).fold(requested, u64::max);
-        for (part, least) in [("requests", requested), ("limits", highest)] {
+        let Some(needed) = size::at_pod_level(work, resource) else { continue };
+        for (part, least) in [("requests", needed.request), ("limits", needed.limit.unwrap_or(0))] {
             let path = ["resources", part, resource.name];
-            if amount(pod, &path, resource.unit)?.is_some_and(|stated| stated < least) {
-                remove_and_warn(pod, &path, "the pod's containers now need more", warnings);
+            if let Some(old) = amount(pod, &path, resource.unit)?.filter(|&old| old < least) {
+                let (field, old, new) = (path.join("."), (resource.show)(old), (resource.show)(least));
+                let message =
+                    format!("the pod's own `{field}` is raised from {old} to {new}, as its containers now need more");
+                warnings.push(Warning::new(WarningCode::Raised, message));
+                set(pod, &path, new.into());
             }
         }
     }

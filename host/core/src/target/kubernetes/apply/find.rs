@@ -5,8 +5,15 @@ use serde_json::Value;
 use crate::target::edit::items;
 
 /// Where a pod spec stands: alone, or in a Pod, a PodTemplate, most workloads, a CronJob or a DaskWorkerGroup.
-const POD_SPECS: [&str; 6] =
-    ["", "/spec", "/template/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec", "/spec/worker/spec"];
+const POD_SPECS: [&str; 7] = [
+    "",
+    "/spec",
+    "/template/spec",
+    "/spec/template/spec",
+    "/spec/jobTemplate/spec/template/spec",
+    "/spec/job_template/spec/template/spec",
+    "/spec/worker/spec",
+];
 
 pub(super) struct Location {
     /// Its position in a YAML stream.

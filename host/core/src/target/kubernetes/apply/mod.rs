@@ -5,6 +5,7 @@ mod find;
 mod nodes;
 mod pod;
 mod read;
+mod snake_case;
 mod stale;
 
 use serde_json::Value;
@@ -12,6 +13,7 @@ use serde_json::Value;
 use self::find::{Location, pod_specs};
 use self::pod::Pod;
 use super::Kubernetes;
+use super::plan::REQUIRED;
 use crate::input::json::add_missing;
 use crate::model::code::WarningCode;
 use crate::model::decision::Warning;
@@ -21,6 +23,8 @@ use crate::target::{Editor, Visit};
 
 const CONTAINERS: &[&str] = &["containers"];
 const INIT_CONTAINERS: &[&str] = &["initContainers"];
+const SELECTOR: &str = "nodeSelector";
+const TERMS: &[&str] = &["affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"];
 
 impl Editor for Kubernetes {
     fn recognises(&self, values: &[Value], _: bool) -> bool {
@@ -45,9 +49,13 @@ impl Editor for Kubernetes {
         }
         for location in found {
             let Some(spec) = location.spec_mut(values) else { continue };
-            let mut pod = Pod::new(self, spec.take())?;
+            let is_snake_case = snake_case::is_used_in(spec);
+            let before = if is_snake_case { snake_case::to_camel_case(spec.clone()) } else { spec.clone() };
+            let mut pod = Pod::new(self, before.clone())?;
             visit(&mut pod, warnings)?;
-            *spec = pod.spec;
+            if pod.spec != before {
+                *spec = if is_snake_case { snake_case::to_snake_case(pod.spec) } else { pod.spec };
+            }
             for object in pod.needed_objects {
                 add_object(values, is_stream, &location, object, warnings);
             }

@@ -3,18 +3,15 @@
 use serde_json::Value;
 
 use super::stale::StaleSelectors;
+use super::{SELECTOR, TERMS, read};
 use crate::input::json::{add_missing, is_empty};
 use crate::model::code::WarningCode;
 use crate::model::decision::Warning;
-use crate::model::spec::Requirement;
 use crate::place::Allocation;
-use crate::target::edit::{change_list, entries, items, remove_and_warn, removed, set, text};
+use crate::target::edit::{as_text, change_list, get, items, remove_and_warn, removed, set, text};
 use crate::target::kubernetes::Kubernetes;
-use crate::target::kubernetes::plan::{NodeRules, REQUIRED, require_too};
-
-const SELECTOR: &str = "nodeSelector";
-const TERMS: &[&str] = &["affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"];
-const EXPRESSIONS: &[&str] = &["matchExpressions"];
+use crate::target::kubernetes::labels::NODE_GROUP_LABELS;
+use crate::target::kubernetes::plan::{EXPRESSIONS, NodeRules, require_too, requirement};
 
 pub(super) fn write(
     pod: &mut Value,
@@ -23,12 +20,8 @@ pub(super) fn write(
     allocation: &Allocation,
     warnings: &mut Vec<Warning>,
 ) {
-    let own_selector: Vec<_> =
-        entries(pod, &[SELECTOR]).map(|(key, value)| Requirement::label(key, &as_text(value))).collect();
-    let new_terms = rules.terms();
-    let mut decided = rules.firm_rules();
-    decided.extend(in_every_term(&new_terms));
-    let stale = StaleSelectors::new(kubernetes, allocation, decided, &own_selector);
+    let (own_selector, new_terms) = (read::node_selector(pod), rules.terms());
+    let stale = StaleSelectors::new(kubernetes, allocation, rules.rules_for_every_node(), &own_selector);
 
     if stale.decision_picks_devices
         && let Some(node) = text(pod, &["nodeName"])
@@ -39,26 +32,47 @@ pub(super) fn write(
     for rule in own_selector {
         if let Some(why) = stale.why(&rule) {
             remove_and_warn(pod, &[SELECTOR, &rule.key], &why, warnings);
+        } else if let Some(pool) = allocation.pool
+            && NODE_GROUP_LABELS.contains(&rule.key.as_str())
+            && !rules.has_label(&rule.key)
+        {
+            let message =
+                format!("the pod keeps its selector `{rule}`, so it starts only if pool `{}` meets that", pool.name);
+            warnings.push(Warning::new(WarningCode::Unselected, message));
         }
     }
     for (key, value) in &rules.labels {
         set(pod, &[SELECTOR, key], value.as_str().into());
     }
     change_list(pod, TERMS, |terms| {
-        remove_stale_expressions(terms, &stale, warnings);
+        remove_stale_expressions(terms, &new_terms, &stale, warnings);
         require_too(terms, &new_terms);
     });
     for (kind, name, more) in rules.other_affinities() {
         change_list(pod, &["affinity", kind, name], |held| add_missing(held, &more));
     }
-    change_list(pod, &["tolerations"], |held| add_missing(held, &rules.tolerations_json()));
+    change_list(pod, &["tolerations"], |held| {
+        for new in rules.tolerations_json() {
+            if held.iter().all(|old| with_defaults(old) != with_defaults(&new)) {
+                held.push(new);
+            }
+        }
+    });
 }
 
-fn remove_stale_expressions(terms: &mut Vec<Value>, stale: &StaleSelectors, warnings: &mut Vec<Warning>) {
+fn remove_stale_expressions(
+    terms: &mut Vec<Value>,
+    new_terms: &[Value],
+    stale: &StaleSelectors,
+    warnings: &mut Vec<Warning>,
+) {
     let mut allows_any_node = false;
     for term in terms.iter_mut().filter(|term| !is_empty(term)) {
         change_list(term, EXPRESSIONS, |held| {
             held.retain(|old| {
+                if new_terms.iter().any(|new| items(new, EXPRESSIONS).contains(old)) {
+                    return true;
+                }
                 let Some(why) = stale.why(&requirement(old)) else { return true };
                 removed(warnings, format_args!("the node requirement {old}"), &why);
                 false
@@ -72,18 +86,12 @@ fn remove_stale_expressions(terms: &mut Vec<Value>, stale: &StaleSelectors, warn
     }
 }
 
-fn in_every_term(terms: &[Value]) -> Vec<Requirement> {
-    let Some((first, others)) = terms.split_first() else { return Vec::new() };
-    let is_in_all = |expression: &&Value| others.iter().all(|term| items(term, EXPRESSIONS).contains(expression));
-    items(first, EXPRESSIONS).iter().filter(is_in_all).map(requirement).collect()
-}
-
-fn requirement(expression: &Value) -> Requirement {
-    let word = |key| text(expression, &[key]).unwrap_or_default();
-    Requirement::new(word("key"), word("operator"), items(expression, &["values"]).iter().map(as_text).collect())
-}
-
-/// YAML may have read a label's value as a number or a boolean.
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+/// A toleration with the API server's defaults filled in, so that two spellings of one compare equal.
+fn with_defaults(toleration: &Value) -> [String; 5] {
+    let mut fields = ["operator", "key", "value", "effect", "tolerationSeconds"]
+        .map(|field| get(toleration, &[field]).map(as_text).unwrap_or_default());
+    if fields[0].is_empty() {
+        fields[0] = "Equal".into();
+    }
+    fields
 }

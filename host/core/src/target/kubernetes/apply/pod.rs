@@ -16,6 +16,9 @@ const CONTAINER_SHAPE: [&str; 5] =
     ["resources.requests", "resources.limits", "resources.claims[]", "volumeMounts[]", "env[]"];
 const POD_SHAPE: &[&str] = &[
     "nodeSelector",
+    "overhead",
+    "resources.requests",
+    "resources.limits",
     "tolerations[]",
     "volumes[]",
     "resourceClaims[]",
@@ -57,7 +60,7 @@ impl Workload for Pod<'_> {
     }
 
     fn read(&self, main: &str) -> Result<DocumentFacts> {
-        read::facts(&self.spec, main)
+        read::facts(&self.kubernetes.settings, &self.spec, main)
     }
 
     fn write(&mut self, allocation: &Allocation, warnings: &mut Vec<Warning>) -> Result<Rendered> {

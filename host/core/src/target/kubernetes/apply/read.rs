@@ -2,45 +2,95 @@
 
 use serde_json::Value;
 
-use super::{CONTAINERS, INIT_CONTAINERS};
+use super::{CONTAINERS, INIT_CONTAINERS, SELECTOR, TERMS};
+use crate::model::devices::{Slice, is_device, vendor_of};
 use crate::model::error::Result;
-use crate::model::facts::DocumentFacts;
+use crate::model::facts::{DeviceResource, DocumentFacts, InitContainer, Resources};
 use crate::model::quantity::Unit;
-use crate::model::spec::{Accelerator, Amount, Container, Size};
-use crate::target::edit::{amount, items, name, text};
-use crate::target::kubernetes::labels::ARCH;
+use crate::model::spec::{Accelerator, Amount, Container, Partition, Requirement, Size, Vendor};
+use crate::target::edit::{amount, as_text, entries, items, name, text};
+use crate::target::kubernetes::Settings;
+use crate::target::kubernetes::plan::{in_every_term, only_arch};
 use crate::target::kubernetes::render::{CPU, DISK, MEMORY, Measured};
 
-pub(super) fn facts(pod: &Value, main: &str) -> Result<DocumentFacts> {
-    let arch = text(pod, &["nodeSelector", ARCH]).and_then(|arch| arch.parse().ok());
-    let mut facts = DocumentFacts { arch, ..DocumentFacts::default() };
-    let (sidecars, inits): (Vec<_>, Vec<_>) =
-        items(pod, INIT_CONTAINERS).iter().partition(|init| text(init, &["restartPolicy"]) == Some("Always"));
-    for container in items(pod, CONTAINERS).iter().chain(sidecars) {
-        let (size, name) = (size(container)?, name(container).unwrap_or_default());
-        if name == main {
-            facts.baseline = Some(size);
-            continue;
+pub(super) fn facts(settings: &Settings, pod: &Value, main: &str) -> Result<DocumentFacts> {
+    let mut selectors = node_selector(pod);
+    selectors.extend(in_every_term(items(pod, TERMS)));
+    let overhead =
+        |resource: Measured| amount(pod, &["overhead", resource.name], resource.unit).map(Option::unwrap_or_default);
+    let mut facts = DocumentFacts {
+        arch: only_arch(&selectors),
+        selectors,
+        shared_size: Size { cpu: at_pod_level(pod, CPU)?, memory: at_pod_level(pod, MEMORY)?, disk: None },
+        overhead: Resources { cpu: overhead(CPU)?, memory: overhead(MEMORY)?, disk: 0 },
+        ..DocumentFacts::default()
+    };
+    for value in items(pod, CONTAINERS) {
+        let container = container(settings, value, &mut facts.device_resources)?;
+        if container.name == main {
+            (facts.baseline, facts.accelerator) = (Some(container.size), container.accelerator);
+        } else {
+            facts.containers.push(container);
         }
-        let gpus = amount(container, &["resources", "limits", "nvidia.com/gpu"], Unit::KubernetesBytes)?;
-        let accelerator = gpus.map(|count| Accelerator::any(u16::try_from(count).unwrap_or(u16::MAX).into()));
-        facts.containers.push(Container { name: name.into(), size, accelerator, extra: Vec::new() });
     }
-    for init in inits {
-        let (size, largest) = (size(init)?, &mut facts.largest_init_container);
-        largest.cpu = largest.cpu.max(size.cpu.unwrap_or_default().request);
-        largest.memory = largest.memory.max(size.memory.unwrap_or_default().request);
+    let mut sidecars = Vec::new();
+    for value in items(pod, INIT_CONTAINERS) {
+        let container = container(settings, value, &mut facts.device_resources)?;
+        if text(value, &["restartPolicy"]) == Some("Always") {
+            sidecars.push(container.name.clone());
+            facts.containers.push(container);
+        } else {
+            facts.init_containers.push(InitContainer { container, sidecars: sidecars.clone() });
+        }
     }
     Ok(facts)
 }
 
-fn size(container: &Value) -> Result<Size> {
-    Ok(Size { cpu: measured(container, CPU)?, memory: measured(container, MEMORY)?, disk: measured(container, DISK)? })
+pub(super) fn node_selector(pod: &Value) -> Vec<Requirement> {
+    entries(pod, &[SELECTOR]).map(|(key, value)| Requirement::label(key, &as_text(value))).collect()
+}
+
+/// Reads one container, and adds its devices to `resources`.
+fn container(settings: &Settings, value: &Value, resources: &mut Vec<DeviceResource>) -> Result<Container> {
+    let size = Size { cpu: measured(value, CPU)?, memory: measured(value, MEMORY)?, disk: measured(value, DISK)? };
+    let mut container = Container { name: name(value).unwrap_or_default().into(), size, ..Container::default() };
+    // Kubernetes takes a device only as a limit.
+    for (resource, _) in entries(value, &["resources", "limits"]) {
+        if !is_device(resource) && !settings.is_shared_resource(resource) {
+            continue;
+        }
+        let Some(count) = amount(value, &["resources", "limits", resource], Unit::KubernetesBytes)? else { continue };
+        let known = accelerator(settings, resource, count).filter(|_| container.accelerator.is_none());
+        let is_known = known.is_some();
+        resources.push(DeviceResource { container: container.name.clone(), name: resource.into(), count, is_known });
+        container.accelerator = known.or(container.accelerator);
+    }
+    Ok(container)
+}
+
+/// What a resource stands for, if a pool can say that it has one.
+fn accelerator(settings: &Settings, resource: &str, count: u64) -> Option<Accelerator> {
+    let mut accelerator = Accelerator::any(u16::try_from(count).unwrap_or(u16::MAX).into());
+    accelerator.shared = settings.is_shared_resource(resource);
+    let profile = resource.trim_end_matches(".shared").strip_prefix("nvidia.com/mig-");
+    if let Some(profile) = profile.filter(|profile| Slice::parse(profile).is_some()) {
+        // A resource's name writes `1g.5gb+me` as `1g.5gb.me`.
+        accelerator.partition = Some(Partition::Slice(profile.replacen("gb.", "gb+", 1)));
+    }
+    let is_part_of_a_card = accelerator.shared || accelerator.partition.is_some();
+    accelerator.vendor = Some(if is_part_of_a_card { Vendor::Nvidia } else { vendor_of(resource)?.parse().ok()? });
+    Some(accelerator)
 }
 
 /// A limit with no request is the request too.
 fn measured(container: &Value, Measured { name, unit, .. }: Measured) -> Result<Option<Amount>> {
     let limit = amount(container, &["resources", "limits", name], unit)?;
     let request = amount(container, &["resources", "requests", name], unit)?.or(limit);
-    Ok(request.map(|request| Amount { request, limit: limit.filter(|&limit| limit >= request) }))
+    Ok(request.map(|request| Amount { request, limit: limit.map(|limit| limit.max(request)) }))
+}
+
+fn at_pod_level(pod: &Value, Measured { name, unit, .. }: Measured) -> Result<Option<Amount>> {
+    let limit = amount(pod, &["resources", "limits", name], unit)?;
+    let request = amount(pod, &["resources", "requests", name], unit)?;
+    Ok(request.or(limit).map(|_| Amount { request: request.unwrap_or(0), limit }))
 }

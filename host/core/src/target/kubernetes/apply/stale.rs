@@ -1,10 +1,12 @@
 //! Which of a pod's own node rules would keep it from where the decision sends it.
 
 use crate::model::pool::Pool;
-use crate::model::spec::Requirement;
+use crate::model::selectors::only_narrows;
+use crate::model::spec::{Requirement, Vendor};
 use crate::place::Allocation;
 use crate::target::kubernetes::Kubernetes;
-use crate::target::kubernetes::labels::{ARCH, EKS_CAPACITY_TYPE, INSTANCE_TYPE};
+use crate::target::kubernetes::admit::{is_about_instance_types, rules_out_instance_types};
+use crate::target::kubernetes::labels::{ARCH, EKS_CAPACITY_TYPE};
 
 pub(super) struct StaleSelectors<'a> {
     kubernetes: &'a Kubernetes,
@@ -44,10 +46,19 @@ impl<'a> StaleSelectors<'a> {
             return if Requirement::can_hold(same_key.chain([old])) {
                 None
             } else {
-                Some("it contradicts the decision".into())
+                Some(match self.allocation.pool {
+                    Some(pool) => format!("the work goes to pool `{}`", pool.name),
+                    None => "it contradicts the decision".into(),
+                })
             };
         }
-        if needs_the_label(old) && self.decision_picks_devices && self.kubernetes.settings.is_device_label(&old.key) {
+        if only_narrows(&old.key) && old.key != ARCH {
+            return None;
+        }
+        if old.needs_the_label() && self.decision_picks_devices && self.kubernetes.settings.is_device_label(&old.key) {
+            if self.suits_the_devices(old) {
+                return None;
+            }
             return Some("the decision picks the devices".into());
         }
         let pool = self.allocation.pool?;
@@ -57,8 +68,30 @@ impl<'a> StaleSelectors<'a> {
         if self.rules_out(old, pool) { Some(format!("no node of pool `{}` meets it", pool.name)) } else { None }
     }
 
+    /// Whether a rule about a node's devices can hold on the nodes that the decision picks.
+    fn suits_the_devices(&self, rule: &Requirement) -> bool {
+        const ABOUT_SOFTWARE: [&str; 4] = ["driver", "/cuda.", ".present", ".deploy."];
+        let (allocation, models) = (self.allocation, &self.allocation.models);
+        if allocation.work.keeps_own_devices() && allocation.work.spec.placement.pool.is_none() {
+            // The pool was chosen to meet the pod's own rules.
+            return true;
+        }
+        if models.is_empty() {
+            return false;
+        }
+        if ABOUT_SOFTWARE.iter().any(|part| rule.key.contains(part)) {
+            return allocation.vendor() == Vendor::Nvidia || !rule.key.starts_with("nvidia.com/");
+        }
+        // A node that is sliced or shared has another value under the same label.
+        let is_divided = allocation.partition.is_some() || allocation.sharing.is_some();
+        let names_a_part = rule.values.iter().any(|value| value.contains("-MIG-") || value.ends_with("-SHARED"));
+        let names_the_model =
+            self.kubernetes.settings.is_model_label(&rule.key) && models.iter().all(|model| rule.allows_model(model));
+        names_the_model && (!allocation.work.asks_for_devices() || !(is_divided || names_a_part))
+    }
+
     fn pool_selected_by(&self, rule: &Requirement) -> Option<&Pool> {
-        if !needs_the_label(rule) {
+        if !rule.needs_the_label() {
             return None;
         }
         let is_selected = |pool: &Pool| {
@@ -69,31 +102,21 @@ impl<'a> StaleSelectors<'a> {
 
     fn rules_out(&self, rule: &Requirement, pool: &Pool) -> bool {
         match rule.key.as_str() {
-            INSTANCE_TYPE => self.rules_out_types(rule, pool),
+            _ if is_about_instance_types(rule) => self.rules_out_types(rule, pool),
             ARCH => pool.machines.iter().all(|machine| machine.arch.is_some_and(|arch| !rule.allows(arch.as_str()))),
             _ => self.asks_for_spot(rule) && !(pool.spot && self.allocation.work.spec.spot),
         }
     }
 
     fn rules_out_types(&self, rule: &Requirement, pool: &Pool) -> bool {
-        if let Some(types) = pool.instance_types() {
-            return !types.into_iter().any(|name| rule.allows(name));
-        }
-        let has_other_devices = |name: &String| {
-            let known = self.allocation.cluster.catalog.find_instance_type(name);
-            known.is_some_and(|known| pool.machines.iter().all(|machine| machine.accelerator != known.accelerator))
-        };
-        needs_the_label(rule) && (self.was_for_another_pool || rule.values.iter().all(has_other_devices))
+        let came_with_another_pool =
+            self.was_for_another_pool && rule.needs_the_label() && pool.instance_types().is_none();
+        came_with_another_pool || rules_out_instance_types(rule, pool, self.allocation.cluster.catalog)
     }
 
     fn asks_for_spot(&self, rule: &Requirement) -> bool {
         let spot_label = self.kubernetes.settings.spot_label();
         let by_the_sites_label = spot_label.is_some_and(|label| label.key == rule.key && rule.allows(&label.value));
-        needs_the_label(rule) && (by_the_sites_label || (rule.key == EKS_CAPACITY_TYPE && !rule.allows("ON_DEMAND")))
+        rule.needs_the_label() && (by_the_sites_label || (rule.key == EKS_CAPACITY_TYPE && !rule.allows("ON_DEMAND")))
     }
-}
-
-/// Whether a node without the label fails the rule.
-fn needs_the_label(rule: &Requirement) -> bool {
-    matches!(rule.operator.as_str(), "In" | "Exists")
 }

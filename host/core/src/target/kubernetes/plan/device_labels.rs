@@ -21,6 +21,10 @@ pub(super) fn select(
     warnings: &mut Vec<Warning>,
 ) -> Result<()> {
     let Some(asked) = &allocation.demand.devices else { return Ok(()) };
+    if allocation.pool.is_none() && !allocation.work.asks_for_devices() {
+        // The document's own devices are found as they were before.
+        return Ok(());
+    }
     let settings = &kubernetes.settings;
     let selector = DeviceSelector {
         settings,
@@ -207,7 +211,7 @@ impl DeviceSelector<'_> {
             return;
         }
         if set == "karpenter" {
-            self.select_by_gpu_memory(label, nodes);
+            self.select_by_gpu_memory(label, &namesakes, nodes);
             return;
         }
         // AKS has no label for the memory, so the larger can be had only where feature discovery runs.
@@ -226,18 +230,28 @@ impl DeviceSelector<'_> {
         }
     }
 
-    fn select_by_gpu_memory(&self, label: &ModelLabel, nodes: &mut NodeRules) {
+    fn select_by_gpu_memory(&self, label: &ModelLabel, namesakes: &[&Model], nodes: &mut NodeRules) {
         let memory_key = label.key.replace("-name", "-memory");
         if let [only] = self.allocation.models[..] {
             nodes.among(&memory_key, only.labels("karpenter_memory").to_vec());
             return;
         }
-        for model in self.allocation.models.iter().filter(|model| !model.labels(label.set).is_empty()) {
-            let mut rules = vec![Requirement::new(&label.key, "In", model.labels(label.set).to_vec())];
-            if let sizes @ [_, ..] = model.labels("karpenter_memory") {
-                rules.push(Requirement::new(&memory_key, "In", sizes.to_vec()));
+        // One term serves all the models that their name tells, and each of the others gets a term with its memory.
+        let mut told_by_name = Vec::new();
+        for model in &self.allocation.models {
+            let (names, sizes) = (model.labels(label.set), model.labels("karpenter_memory"));
+            let has_namesake =
+                namesakes.iter().any(|other| other.labels(label.set).iter().any(|name| names.contains(name)));
+            if has_namesake && !sizes.is_empty() {
+                let by_name = Requirement::new(&label.key, "In", names.to_vec());
+                nodes.alternatives.push(vec![by_name, Requirement::new(&memory_key, "In", sizes.to_vec())]);
+            } else {
+                told_by_name
+                    .extend(names.iter().filter(|name| !told_by_name.contains(*name)).cloned().collect::<Vec<_>>());
             }
-            nodes.alternatives.push(rules);
+        }
+        if !told_by_name.is_empty() {
+            nodes.alternatives.push(vec![Requirement::new(&label.key, "In", told_by_name)]);
         }
     }
 

@@ -4,12 +4,14 @@ mod claims;
 mod device_labels;
 mod node_rules;
 mod pool_rules;
+mod terms;
 
 pub(super) use self::claims::CLAIM;
 use self::claims::Claims;
 pub(in crate::target) use self::device_labels::flyte_device;
 use self::device_labels::{in_label, slice_of};
-pub(super) use self::node_rules::{NodeRules, REQUIRED, require_too};
+pub(super) use self::node_rules::{NodeRules, REQUIRED};
+pub(super) use self::terms::{EXPRESSIONS, in_every_term, only_arch, require_too, requirement};
 use super::Kubernetes;
 use super::presets::{Settings, whole_device_resource};
 use crate::model::code::{ErrorCode, WarningCode};
@@ -67,6 +69,7 @@ impl PodPlan {
                 None => {}
             }
             if planned.is_main {
+                planned.size = allocation.work.written_size();
                 planned.add_extended(&spec.placement.extended_resources);
             }
             containers.push(planned);

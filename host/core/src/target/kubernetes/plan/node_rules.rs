@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::input::json::{add_missing, list_at, object};
+use super::terms::{in_every_term, require_too};
+use crate::input::json::{list_at, object};
 use crate::model::code::ErrorCode;
 use crate::model::error::{Error, Result};
 use crate::model::spec::{Placement, Requirement, Toleration};
@@ -74,9 +75,16 @@ impl NodeRules {
     }
 
     /// The selector and the required rules, in one form.
-    pub fn firm_rules(&self) -> Vec<Requirement> {
+    fn firm_rules(&self) -> Vec<Requirement> {
         let labels = self.labels.iter().map(|(key, value)| Requirement::label(key, value));
         labels.chain(self.required.iter().cloned()).collect()
+    }
+
+    /// Those, and what all the terms of the affinity have in common.
+    pub fn rules_for_every_node(&self) -> Vec<Requirement> {
+        let mut rules = self.firm_rules();
+        rules.extend(in_every_term(&self.terms()));
+        rules
     }
 
     /// Refuses rules that no node can meet together.
@@ -157,31 +165,4 @@ fn term(rules: &[Requirement]) -> Value {
 
 fn preference(rule: &Requirement) -> Value {
     json!({"weight": 100, "preference": term(std::slice::from_ref(rule))})
-}
-
-/// Terms are alternatives. So to demand one of `more` as well, each is joined with each of those.
-pub(in crate::target::kubernetes) fn require_too(terms: &mut Vec<Value>, more: &[Value]) {
-    if terms.is_empty() {
-        terms.extend_from_slice(more);
-        return;
-    }
-    for old in std::mem::take(terms) {
-        let joined: Vec<_> = more.iter().map(|other| join(&old, other)).collect();
-        if more.is_empty() || joined.contains(&old) {
-            terms.push(old);
-        } else {
-            add_missing(terms, &joined);
-        }
-    }
-}
-
-/// A term that holds where both do.
-fn join(term: &Value, other: &Value) -> Value {
-    let mut joined = term.clone();
-    for (list, rules) in entries(other, &[]) {
-        if let Some(rules) = rules.as_array() {
-            list_at(&mut joined, &[list], |held| add_missing(held, rules));
-        }
-    }
-    joined
 }

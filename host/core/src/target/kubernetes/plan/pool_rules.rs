@@ -4,8 +4,9 @@ use super::NodeRules;
 use crate::model::pool::Pool;
 use crate::model::spec::{Arch, Requirement};
 use crate::place::Allocation;
-use crate::target::kubernetes::Kubernetes;
-use crate::target::kubernetes::labels::{ARCH, INSTANCE_TYPE, Label};
+use crate::target::kubernetes::labels::{ARCH, INSTANCE_TYPE, KARPENTER_POOL, Label};
+use crate::target::kubernetes::presets::Preset;
+use crate::target::kubernetes::{Kubernetes, Settings};
 
 pub(super) fn select(kubernetes: &Kubernetes, allocation: &Allocation) -> NodeRules {
     let mut nodes = NodeRules::new(&allocation.work.spec.placement);
@@ -24,7 +25,9 @@ pub(super) fn select(kubernetes: &Kubernetes, allocation: &Allocation) -> NodeRu
         }
     }
     nodes.among(INSTANCE_TYPE, types);
-    if let Some(arch) = allocation.arch.or_else(|| arch_that_tells_the_pool(kubernetes, allocation)) {
+    // An architecture that was read from a selector needs no second one.
+    let is_selected = allocation.work.spec.arch.is_none() && allocation.demand.arch.is_some();
+    if !is_selected && let Some(arch) = allocation.arch.or_else(|| arch_that_tells_the_pool(kubernetes, allocation)) {
         nodes.select(ARCH, arch.as_str());
     }
     select_spot(kubernetes, allocation, &mut nodes);
@@ -56,20 +59,49 @@ fn arch_that_tells_the_pool(kubernetes: &Kubernetes, allocation: &Allocation) ->
 }
 
 fn select_spot(kubernetes: &Kubernetes, allocation: &Allocation, nodes: &mut NodeRules) {
-    let (settings, spec) = (&kubernetes.settings, allocation.work.spec);
-    let is_on_spot = allocation.pool.map_or(spec.spot, |pool| pool.spot);
+    let (settings, work) = (&kubernetes.settings, allocation.work);
+    let is_on_spot = allocation.pool.map_or(work.spec.spot, |pool| pool.spot);
     if is_on_spot {
         nodes.tolerate(settings.spot_taints());
     }
-    let Some(Label { key, value }) = settings.spot_label() else { return };
+    if let Some(pool) = allocation.pool
+        && !pool.spot
+        && work.asked.spot
+        && let Some(spot) = spot_label_inside(kubernetes, pool)
+    {
+        prefer_or_avoid(spot, work.spec.spot, nodes);
+        return;
+    }
+    let Some(spot) = settings.spot_label() else { return };
     match allocation.pool {
-        Some(_) if is_on_spot => nodes.select(&key, &value),
-        Some(pool) if !kubernetes.has_labels(pool) => nodes.require(&key, "NotIn", vec![value]),
+        Some(_) if is_on_spot => nodes.select(&spot.key, &spot.value),
+        Some(pool) if !kubernetes.has_labels(pool) => prefer_or_avoid(spot, false, nodes),
         Some(_) => {}
-        None if spec.placement.pinned => {}
-        None if is_on_spot => nodes.preferred.push(Requirement::label(&key, &value)),
+        // Where nothing speaks of spot, a pod or a pin goes on running where it did.
+        None if !work.asked.spot && (work.has_document || work.spec.placement.pinned) => {}
+        None if is_on_spot && work.spec.placement.pinned => {}
         // A taint keeps other work off spot nodes. Where there is none, only the label can.
-        None if settings.spot_taints().is_empty() => nodes.require(&key, "NotIn", vec![value]),
+        None if is_on_spot || settings.spot_taints().is_empty() => prefer_or_avoid(spot, is_on_spot, nodes),
         None => {}
+    }
+}
+
+/// The label of spot nodes, if this pool can have both kinds. Only Karpenter mixes them in one pool, unless a site
+/// names a label of its own.
+fn spot_label_inside(kubernetes: &Kubernetes, pool: &Pool) -> Option<Label> {
+    let (settings, labels) = (&kubernetes.settings, &kubernetes.nodes_of(pool).labels);
+    let spot = if labels.iter().any(|label| label.key == KARPENTER_POOL) {
+        Settings::of(Preset::Karpenter).spot_label()?
+    } else {
+        settings.spot_label().filter(|_| settings.spot_taints().is_empty())?
+    };
+    if labels.iter().any(|label| label.key == spot.key) { None } else { Some(spot) }
+}
+
+fn prefer_or_avoid(Label { key, value }: Label, is_wanted: bool, nodes: &mut NodeRules) {
+    if is_wanted {
+        nodes.preferred.push(Requirement::label(&key, &value));
+    } else {
+        nodes.require(&key, "NotIn", vec![value]);
     }
 }
