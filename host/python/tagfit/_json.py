@@ -18,7 +18,7 @@ def dump(value: Mapping[str, Any], what: str) -> str:
         raise InputError(f"bad-{what}", f"the {what} is a {type(value).__name__}, not a dict")
     try:
         return json.dumps(value, default=_plain, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
         cause = _first_fault(value, "", set()) or error
         raise InputError(f"bad-{what}", f"the {what} is not plain data: {cause}") from None
 
@@ -42,11 +42,14 @@ def _first_fault(value: object, path: str, parents: set[int]) -> str | None:
     if id(value) in parents or len(parents) > 200:
         return f"`{path}` holds itself, or is nested too deeply"
     if isinstance(value, Mapping):
+        for key in value:
+            if key is not None and not isinstance(key, str | int | float):
+                return f"a key of `{path or '.'}` is a {type(key).__name__}"
         children = [(f"{path}.{key}".lstrip("."), child) for key, child in value.items()]
     elif isinstance(value, list | tuple):
         children = [(f"{path}[{position}]", child) for position, child in enumerate(value)]
     elif isinstance(value, numbers.Real | decimal.Decimal) and not isinstance(value, numbers.Integral):
-        return None if math.isfinite(value) else f"`{path}` is {value}"
+        return None if _is_finite(value) else f"`{path}` is {value}"
     elif value is None or isinstance(value, str | numbers.Integral | datetime.date):
         return None
     else:
@@ -55,6 +58,13 @@ def _first_fault(value: object, path: str, parents: set[int]) -> str | None:
         if fault := _first_fault(child, child_path, parents | {id(value)}):
             return fault
     return None
+
+
+def _is_finite(number: numbers.Real | decimal.Decimal) -> bool:
+    try:
+        return math.isfinite(number)
+    except (ValueError, OverflowError):
+        return False
 
 
 def restore(changed: Any, sent: Any, original: Any) -> Any:
