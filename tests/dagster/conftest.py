@@ -61,7 +61,7 @@ def moto():
 def aws(moto, monkeypatch):
     for name, value in moto.environment.items():
         monkeypatch.setenv(name, value)
-    moto.on_run_task = None
+    moto.on_run_task = moto.fail = None
     moto.stand_for("daemon")
     return moto
 

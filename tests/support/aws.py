@@ -20,6 +20,8 @@ class Aws:
         self.calls = []
         self.on_run_task = None
         self.no_capacity = 0
+        self.fail = None
+        """Given an operation and its arguments, it may return the code and message of an error to answer with."""
         self.keeps_tasks_running = False
         """moto moves a task one state nearer to STOPPED each time that it is described."""
         self._own_task = None
@@ -87,6 +89,8 @@ class Aws:
                 operation = self.headers.get("X-Amz-Target", "").rpartition(".")[2]
                 if operation:
                     aws.calls.append((operation, json.loads(body)))
+                if operation and aws.fail and (error := aws.fail(operation, json.loads(body))):
+                    return self._answer(400, json.dumps({"__type": error[0], "message": error[1]}).encode())
                 if operation == "RunTask" and aws.no_capacity:
                     aws.no_capacity -= 1
                     failure = {"reason": "Capacity is unavailable at this time"}
