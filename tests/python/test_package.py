@@ -77,17 +77,12 @@ def test_a_decision_is_recorded_unless_it_is_a_trial(tmp_path):
     assert [json.loads(line)["scope"] for line in lines] == ["run", "run", "steps"]
 
 
-@pytest.mark.parametrize(
-    ("tags", "document"),
-    [
-        ({"hw/arch": "arm64"}, {"taskDefinition": "t", "launchType": "FARGATE"}),
-        ({"hw/gpu": 1}, {"taskDefinition": "t", "launchType": "FARGATE"}),
-    ],
-)
-def test_a_launch_that_apply_refuses_is_recorded_as_refused(tmp_path, tags, document):
+def test_a_launch_that_apply_refuses_is_recorded_as_refused(tmp_path):
+    """The decision is good. Only once it is written are the overrides too long for ECS."""
     (tmp_path / "tagfit.toml").write_text("record.path = 'decisions.jsonl'")
-    with pytest.raises(tagfit.RefusedError) as raised:
-        tagfit.Resolver(tmp_path / "tagfit.toml").apply({"run": {"tags": tags}}, document)
+    call = {"taskDefinition": "t", "overrides": {"containerOverrides": [{"name": "run", "command": ["x" * 8192]}]}}
+    with pytest.raises(tagfit.RefusedError, match="ECS takes 8192") as raised:
+        tagfit.Resolver(tmp_path / "tagfit.toml").apply(REQUEST, call)
     (record,) = map(json.loads, (tmp_path / "decisions.jsonl").read_text().splitlines())
     assert "spec" not in record["result"] and record["result"]["error"]["code"] == raised.value.code
 

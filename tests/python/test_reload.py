@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+import threading
 
 import pytest
 import tagfit
@@ -82,12 +82,14 @@ def test_a_policy_replaced_during_the_first_load_is_picked_up(watch, site):
     edited.write_bytes(TWIN.replace(b"no GPUs in dev", b"no TPUs in dev"))
     os.mkfifo(policy)
 
-    with ThreadPoolExecutor() as threads:
-        loading = threads.submit(watch, site)
+    def replace_once_it_is_opened():
         with policy.open("wb") as pipe:
             edited.replace(policy)
             pipe.write(TWIN)
-    assert "no TPUs in dev" in refusal_in_dev(loading.result()())
+
+    threading.Thread(target=replace_once_it_is_opened, daemon=True).start()
+    serving = watch(site)
+    assert "no TPUs in dev" in refusal_in_dev(serving())
 
 
 @pytest.mark.parametrize("length", [0, len(TWIN) // 2], ids=["empty", "half"])
