@@ -43,6 +43,8 @@ def test_a_local_cluster(site):
         for step, group in GROUPS.items():
             found = client.gather(client.map(where, range(20), resources=cluster.resources(step), pure=False))
             assert {name for name, *_ in found} <= names(cluster, group)
+        limits = {each.name.partition("-")[0]: each.memory_limit for each in cluster.scheduler.workers.values()}
+        assert limits["plain"] and not limits["gpu"]
         with cluster.annotate("join"):
             lazy = delayed(where)()
         assert client.compute(lazy, optimize_graph=False).result()[0].startswith("big-")
@@ -92,11 +94,11 @@ def test_an_ecs_cluster(aws, site, monkeypatch):
             calls = [
                 (
                     call.get("launchType") or call["capacityProviderStrategy"][0]["capacityProvider"],
-                    call["overrides"]["memory"],
+                    call["overrides"].get("memory"),
                 )
                 for call in aws.made("RunTask")
             ]
-            assert sorted(calls) == [("FARGATE", "3072"), ("FARGATE", "3072"), ("big", "40960"), ("gpu", "512")]
+            assert sorted(calls) == [("FARGATE", "3072"), ("FARGATE", "3072"), ("big", "40960"), ("gpu", None)]
             assert {step: run(client, step)[0].rpartition("-")[0] for step in GROUPS} == GROUPS
 
             (dead,) = names(cluster, "gpu")
@@ -111,3 +113,23 @@ def test_an_ecs_cluster(aws, site, monkeypatch):
         for process in processes.values():
             process.kill()
             process.wait()
+
+
+@pytest.mark.parametrize(
+    ("task", "container", "limit"),
+    [({}, {}, "0"), ({}, {"memory": 700}, "700MiB"), ({"memory": "900"}, {}, "900MiB")],
+)
+def test_an_ecs_worker_has_the_definitions_limit_or_none(aws, task, container, limit):
+    main = {"name": "worker", "image": "dask", "cpu": 128, "memoryReservation": 32, **container}
+    aws.ecs.register_task_definition(family="soft", containerDefinitions=[main], **task)
+    # No task need start, and moto cannot start one that has no hard limit.
+    aws.fail = lambda operation, _: ("ClientException", "not started") if operation == "RunTask" else None
+    shared = {"cluster": "data", "taskDefinition": "soft", "launchType": "EC2"}
+    with pytest.raises(Exception, match="not started"):
+        EcsCluster({"steps": [{"name": "a", "tags": {"hw/cpu": 2}}]}, run_task=shared, host="127.0.0.1")
+
+    overrides = aws.made("RunTask")[0]["overrides"]
+    (own,) = overrides.pop("containerOverrides")
+    command = own.pop("command")
+    assert (overrides, own) == ({}, {"name": "worker", "cpu": 2048})
+    assert command[command.index("--memory-limit") + 1] == limit

@@ -148,6 +148,12 @@ class Resolver:
             return self._serving().dagster_run_tags(read, call.fields())
 
 
+def is_built_in(decision: Json, field: str) -> bool:
+    """Whether nothing stated this size, so that the decision holds it only to fit a pool."""
+    reasons = [reason for reason in decision["reasons"] if reason["field"] in (field, f"{field}-limit")]
+    return bool(reasons) and all(reason.get("source") == "built-in default" for reason in reasons)
+
+
 def merge_dagster_tags(call: Json, tags: Mapping[str, str], container: str) -> Json:
     """RunTask arguments with Dagster's `ecs/*` JSON tags merged in, and its own command and variables kept."""
     ecs_tags = {key: value for key, value in tags.items() if key.startswith("ecs/")}

@@ -15,7 +15,7 @@ from distributed.deploy.spec import NoOpAwaitable
 from tornado.ioloop import PeriodicCallback
 
 from .._errors import InputError, RefusedError
-from .._resolver import Json, Resolver, SitePath
+from .._resolver import Json, Resolver, SitePath, is_built_in
 
 _log = logging.getLogger("tagfit")
 _LOST_SECONDS = 10
@@ -161,7 +161,13 @@ class LocalCluster(GroupedCluster):
         super().__init__(workers, specs, {**scheduler, **(scheduler_options or {})}, 120, **options)
 
 
+def worker_flags(group: Json) -> dict[str, str]:
+    return dict(zip(group["worker_args"][::2], group["worker_args"][1::2], strict=True))
+
+
 def _nanny(group: Json) -> Json:
-    flags = dict(zip(group["worker_args"][::2], group["worker_args"][1::2], strict=True))
-    size = {"nthreads": int(flags["--nthreads"]), "memory_limit": int(flags["--memory-limit"])}
+    flags = worker_flags(group)
+    # A nanny kills a worker at its limit, and 0 is none.
+    limit = 0 if is_built_in(group, "memory") else int(flags.get("--memory-limit", 0))
+    size = {"nthreads": int(flags["--nthreads"]), "memory_limit": limit}
     return {**size, "resources": group["resources"], "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

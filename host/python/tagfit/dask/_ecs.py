@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import functools
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,9 +11,29 @@ from distributed.deploy.spec import ProcessInterface
 from .. import _task_definitions
 from .._errors import InputError, TagfitError
 from .._resolver import Json, Resolver, SitePath
-from ._cluster import GroupedCluster
+from ._cluster import GroupedCluster, worker_flags
 
 _POLL_SECONDS = 5
+
+
+def _override(call: Json, container: str) -> Json:
+    """The container's entry in RunTask arguments. It is added if there is none."""
+    overrides: list[Json] = call.setdefault("overrides", {}).setdefault("containerOverrides", [])
+    if not any(each["name"] == container for each in overrides):
+        overrides.append({"name": container})
+    return next(each for each in overrides if each["name"] == container)
+
+
+def _memory_limit(task: Json, container: str) -> str:
+    """The container's hard limit, or else the task's, as Dask writes it. `0` is no limit."""
+    call, definition = task["run_task"], task["task_definition"]
+    defined = next(each for each in definition["containerDefinitions"] if each["name"] == container)
+    for holder in (_override(call, container), defined, call["overrides"], definition):
+        if memory := holder.get("memory"):
+            # ECS takes MiB, or a number with `GB`, by which it means GiB.
+            text = str(memory).upper().replace(" ", "")
+            return text.replace("GB", "GiB") if text.endswith("GB") else f"{text}MiB"
+    return "0"
 
 
 class _Task(ProcessInterface):
@@ -22,7 +41,7 @@ class _Task(ProcessInterface):
         super().__init__()
         self._ecs, self._call, self._asked = ecs, copy.deepcopy(call), time.monotonic()
         self._task: Json | None = None
-        main = next(each for each in self._call["overrides"]["containerOverrides"] if each["name"] == container)
+        main = _override(self._call, container)
         main["command"] = [*command, scheduler, "--name", name, *main.pop("command")]
 
     async def start(self) -> None:
@@ -75,17 +94,17 @@ class EcsCluster(GroupedCluster):
         if "taskDefinition" not in run_task:
             raise InputError("bad-call", "`run_task` has no `taskDefinition`")
         ecs, resolver = ecs_client or boto3.client("ecs"), Resolver(site)
-        main = (
-            container or _task_definitions.describe(ecs, run_task["taskDefinition"])["containerDefinitions"][0]["name"]
-        )
+        definition = _task_definitions.describe(ecs, run_task["taskDefinition"])
+        shared = {"run_task": run_task, "task_definition": definition}
+        main = container or definition["containerDefinitions"][0]["name"]
         workers = resolver.workers(request, target="ecs", container=main, record=False)
         specs = {}
         for group in workers["groups"]:
-            apply = functools.partial(resolver.apply, request, step=group["steps"], container=main)
-            call = _task_definitions.fit(ecs, copy.deepcopy(dict(run_task)), apply)
-            own = next(each for each in call["overrides"]["containerOverrides"] if each["name"] == main)
-            # The last flag is the memory limit, which must be the task's own. No worker outlives a lost scheduler.
-            own["command"] = [*group["worker_args"][:-1], f"{own['memory']}MiB", "--death-timeout", "120"]
+            task = resolver.apply(request, shared, step=group["steps"], container=main)
+            # No worker outlives a lost scheduler.
+            flags = {**worker_flags(group), "--memory-limit": _memory_limit(task, main), "--death-timeout": "120"}
+            call = _task_definitions.call_for(ecs, task, definition)
+            _override(call, main)["command"] = [part for flag in flags.items() for part in flag]
             specs[group["name"]] = {
                 "cls": _Task,
                 "options": {"ecs": ecs, "call": call, "command": command, "container": main},
