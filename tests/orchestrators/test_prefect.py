@@ -69,6 +69,53 @@ def test_the_ecs_worker_sends_a_gpu_and_a_strategy_with_no_launch_type(aws, site
     assert main["command"] and definition["containerDefinitions"][0]["linuxParameters"] == {"sharedMemorySize": 1024}
 
 
+def test_on_fargate_what_no_tag_states_stays_at_the_workers_own_size(site, caplog):
+    template = job_template(ECSWorker.get_default_base_job_template())
+    assert job_variables(template, tags=["hw/memory=4Gi"], site=site) == {"memory": 4096}
+    assert job_variables(template, tags=["hw/cpu=0.5"], site=site) == {"cpu": 512}
+    assert job_variables(template, tags=["hw/gpu=1"], site=site).keys().isdisjoint(["cpu", "memory"])
+    assert "assumed" not in caplog.text
+
+
+def test_on_ec2_a_task_with_no_size_gains_no_limit(aws):
+    template = job_template(ECSWorker.get_default_base_job_template())
+    variables = job_variables(template, tags=["hw/cpu=2"], variables={"launch_type": "EC2"})
+    call, definition = launch(aws, template, variables)
+    (main,) = definition["containerDefinitions"]
+    assert (main["cpu"], main["memory"]) == (2048, 2048)
+    assert not any(holder.get(size) for holder in (call["overrides"], definition) for size in ("cpu", "memory"))
+
+
+def test_a_template_with_no_variable_for_the_containers_cpu_still_serves(caplog):
+    stock = ECSWorker.get_default_base_job_template()
+    stock["job_configuration"]["task_definition"]["containerDefinitions"][0]["cpu"] = "{{ cpu }}"
+    variables = job_variables(job_template(stock), tags=["hw/cpu=2"], variables={"launch_type": "EC2"})
+    assert variables == {"launch_type": "EC2", "cpu": 2048} and "hard limit" in caplog.text
+
+
+def test_a_registered_definition_is_read_if_there_is_a_client(aws, site, caplog):
+    main = {"name": "flow", "image": "flows"}
+    aws.ecs.register_task_definition(
+        family="flow", networkMode="awsvpc", cpu="1024", memory="8192", containerDefinitions=[main]
+    )
+    template, given = job_template(ECSWorker.get_default_base_job_template()), {"task_definition_arn": "flow:1"}
+    variables = job_variables(template, tags=["hw/cpu=2"], site=site, variables=given, ecs_client=aws.ecs)
+    assert variables == {**given, "cpu": 2048} and "assumed" not in caplog.text
+    job_variables(template, tags=["hw/cpu=2"], site=site, variables=given)
+    assert "assumed" in caplog.text
+
+
+def test_a_job_gains_no_size_that_no_tag_states():
+    template = job_template(KubernetesWorker.get_default_base_job_template())
+    assert job_variables(template, tags=["hw/cpu=2"]) == {"cpu_request": "2"}
+    assert job_variables(template, tags=["hw/gpu=1"]).keys() == {"tagfit_nvidia_gpus", "tagfit_tolerations"}
+
+    # The deployment has taken the work pool's limit away.
+    template["variables"]["properties"]["memory_limit"]["default"] = "1Gi"
+    given = {"memory_limit": None, "memory_request": "2Gi"}
+    assert job_variables(template, tags=["hw/cpu=2"], variables=given) == {**given, "cpu_request": "2"}
+
+
 def test_an_untagged_flow_is_as_it_was_and_a_bad_tag_is_refused(site):
     for worker in (ECSWorker, KubernetesWorker):
         stock = worker.get_default_base_job_template()
@@ -91,7 +138,10 @@ def test_the_kubernetes_worker_builds_a_job_that_lands_on_the_gpu(cluster, site)
         template, [train], ["hw/cpu=3"], site=site, variables={"cpu_limit": "1", "image": "flows"}
     )
     pod = configure(KubernetesWorker, template, variables)[0].job_manifest["spec"]["template"]["spec"]
-    resources = {"requests": {"cpu": "3", "memory": "4Gi"}, "limits": {"memory": "4Gi", "nvidia.com/gpu": "1"}}
+    resources = {
+        "requests": {"cpu": "3", "memory": "4Gi"},
+        "limits": {"cpu": "3", "memory": "4Gi", "nvidia.com/gpu": "1"},
+    }
     assert (pod["containers"][0]["resources"], pod["nodeSelector"]) == (resources, {"pool": "gpu", "zone": "a"})
 
     size = {"cpu": "8", "memory": "30Gi", "nvidia.com/gpu": "1"}
