@@ -55,6 +55,11 @@ def test_a_task_reads_back_as_its_tags(tags):
     assert task_tags(task(**task_arguments(tags))(train)) == tags
 
 
+def test_a_task_gains_no_size_that_nothing_states():
+    for tags in ({"hw/gpu": "1"}, {"hw/cpu": "2"}, {"hw/memory": "2Gi"}):
+        assert task_tags(task(**task_arguments(tags))(train)) == tags
+
+
 def train() -> int:
     return 1
 

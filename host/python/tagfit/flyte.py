@@ -9,7 +9,7 @@ from flytekit import Resources
 from flytekit.extras.accelerators import BaseAccelerator
 
 from . import _watch
-from ._resolver import Json, SitePath
+from ._resolver import Json, SitePath, is_built_in
 
 __all__ = ["task_arguments", "task_tags"]
 
@@ -37,8 +37,10 @@ def task_arguments(
     if decision.get("untouched"):
         return {}
     resources, extended = decision["flyte"]["resources"], decision["flyte"].get("extended_resources", {})
+    # A size that nothing states is left to Flyte's own defaults.
+    unstated = [size.upper() for size in ("cpu", "memory") if is_built_in(decision, size)]
     arguments: Json = {
-        part: Resources(**{_FIELDS[entry["name"]]: entry["value"] for entry in entries})
+        part: Resources(**{_FIELDS[each["name"]]: each["value"] for each in entries if each["name"] not in unstated})
         for part, entries in resources.items()
     }
     if "accelerator" not in decision["spec"] and overrides:
