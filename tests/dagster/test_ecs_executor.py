@@ -7,7 +7,7 @@ from on_ecs import GPU, last, main, size
 def test_each_step_gets_its_own_hardware_and_nothing_leaks(aws, ecs):
     run_id = ecs.launch(job="ecs_steps", tags={"ecs/memory": "1024"})
     worker = last(aws)
-    assert size(worker) == ("256", "1024") and "resourceRequirements" not in main(worker)
+    assert size(worker) == (None, "1024") and "resourceRequirements" not in main(worker)
 
     aws.stand_for(worker["taskDefinition"])
     steps = []

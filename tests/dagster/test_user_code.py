@@ -3,6 +3,7 @@
 import dagster as dg
 import pytest
 import user_code
+from dagster_aws.pipes import PipesECSClient
 from dagster_k8s.job import get_user_defined_k8s_config
 from dagster_k8s.pipes import build_pod_body
 from on_ecs import GPU, SITE, last, main, size
@@ -29,6 +30,43 @@ def test_run_tags_for_kubernetes_are_what_dagster_reads():
     config = get_user_defined_k8s_config(run_tags(user_code.defs, "train", tags={"hw/accelerator": "l4"}))
     assert config.container_config["resources"]["limits"] == {"memory": "12Gi", "nvidia.com/gpu": "1"}
     assert config.pod_spec_config["node_selector"] == {"nvidia.com/gpu.product": "NVIDIA-L4"}
+
+
+def test_run_tags_state_no_size_that_was_not_asked_for(site):
+    def tags(asked, **more):
+        return run_tags(user_code.defs, "plain", tags=asked, **more)
+
+    def resources(asked):
+        return get_user_defined_k8s_config(tags(asked)).container_config["resources"]
+
+    assert resources({"hw/cpu": "2"}) == {"requests": {"cpu": "2"}}
+    assert resources({"hw/gpu": "1"}) == {"limits": {"nvidia.com/gpu": "1"}}
+    assert tags({"hw/gpu": "1"}, site=site).keys() == {"ecs/container_overrides", "ecs/run_task_kwargs"}
+    assert tags({"hw/cpu": "2"}, site=site, baseline={"cpu": "1", "memory": "8Gi"}).get("ecs/memory", "8192") == "8192"
+
+
+def test_run_tags_warn_of_a_size_that_they_assume(site, caplog):
+    assert run_tags(user_code.defs, "plain", tags={"hw/cpu": "2"}, site=site)["ecs/memory"] == "4096"
+    assert "assumed" in caplog.text
+
+
+@pytest.mark.parametrize("more", [{}, {"hw/shm": "1Gi"}], ids=["arguments", "needs-definition"])
+def test_a_pipes_task_is_sized_from_its_definition_which_is_never_copied(aws, site, more):
+    containers = [{"name": "train", "image": "i"}, {"name": "logs", "image": "i"}]
+    aws.ecs.register_task_definition(
+        family="train", networkMode="awsvpc", cpu="1024", memory="8192", containerDefinitions=containers
+    )
+    aws.calls.clear()
+    own = {"containerOverrides": [{"name": "train", "command": ["train"]}]}
+    params = {"taskDefinition": "train", "launchType": "FARGATE", "overrides": own}
+
+    @dg.asset(tags={"hw/external": "true", "hw/cpu": "2", **more})
+    def outside(context: dg.AssetExecutionContext, ecs: PipesECSClient):
+        return pipes_run_task_params(context, params, site=site)
+
+    call = dg.materialize([outside], resources={"ecs": PipesECSClient(aws.ecs)}).output_for_node("outside")
+    assert size(call) in [("2048", None), ("2048", "8192")] and call["taskDefinition"] == "train"
+    assert not aws.made("RegisterTaskDefinition")
 
 
 def test_run_tags_of_a_job_follow_its_graph(tmp_path):

@@ -9,6 +9,7 @@ from prefect import flow, task
 from prefect.client.schemas.objects import FlowRun
 from prefect.testing.utilities import prefect_test_harness
 from prefect.utilities.schema_tools import validate
+from prefect_aws.credentials import _get_client_cached
 from prefect_aws.workers.ecs_worker import ECSWorker
 from prefect_kubernetes.worker import KubernetesWorker
 from support.cluster import node
@@ -52,6 +53,8 @@ def test_a_flows_tasks_run_on_their_own_workers(site):
 
 
 def launch(aws, template, variables):
+    # Prefect would keep a client for an earlier test's moto.
+    _get_client_cached.cache_clear()
     configuration, run = configure(ECSWorker, template, {"cluster": "data", "image": "flows", **variables})
 
     asyncio.run(ECSWorker(work_pool_name="ecs").run(run, configuration))

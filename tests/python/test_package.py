@@ -62,8 +62,9 @@ def test_a_dict_is_read_as_its_json_is(value):
 def test_apply_copies_and_logs(caplog):
     document = {"containers": [{"name": "main", "resources": {"limits": {"cpu": 1}}}]}
     before = json.dumps(document)
-    assert tagfit.Resolver().apply(REQUEST, document)["containers"][0]["resources"]["requests"]["cpu"] == "2"
-    assert json.dumps(document) == before and "below the request" in caplog.text
+    applied = tagfit.Resolver().apply({**REQUEST, "run": {"tags": {"hw_memory": "1Gi"}}}, document)
+    assert applied["containers"][0]["resources"] == {"requests": {"cpu": "2"}, "limits": {"cpu": "2"}}
+    assert json.dumps(document) == before and "unread" in caplog.text
 
 
 def test_a_decision_is_recorded_unless_it_is_a_trial(tmp_path):

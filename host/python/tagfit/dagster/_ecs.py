@@ -13,19 +13,25 @@ from .._resolver import Json, merge_dagster_tags
 from . import _executor, _request
 from ._fitting import FIELDS, Fitting, Settings
 
-# The stock launcher is kept from reading these, since tagfit does.
-_HARDWARE_TAGS = (
-    "ecs/cpu",
-    "ecs/memory",
-    "ecs/ephemeral_storage",
-    "ecs/task_overrides",
-    "ecs/container_overrides",
-    "ecs/run_task_kwargs",
-)
+_SIZE_TAGS = ("ecs/cpu", "ecs/memory", "ecs/ephemeral_storage")
+_JSON_TAGS = ("ecs/task_overrides", "ecs/container_overrides", "ecs/run_task_kwargs")
+
+
+def _for_stock(tags: Mapping[str, str]) -> dict[str, str]:
+    """The tags that Dagster may read itself.
+
+    It writes a plain size where it always has, so tagfit starts from the task that runs today. It would fail on a size
+    such as `1 vCPU`, and lose its own command to a JSON tag.
+    """
+    return {
+        key: value
+        for key, value in tags.items()
+        if key not in _JSON_TAGS and (key not in _SIZE_TAGS or value.isdecimal())
+    }
 
 
 def _through(fitting: Fitting, owner: Any, tags: Mapping[str, str] | None, container: str) -> Callable[..., Any]:
-    """Stands in for `owner._run_task`. `tags` are those that Dagster was kept from merging itself."""
+    """Stands in for `owner._run_task`. `tags` has the JSON tags, if Dagster was kept from merging them."""
     fitted: list[Json] = []
 
     def run_task(**call: Any) -> Any:
@@ -65,8 +71,7 @@ class EcsRunLauncher(stock.EcsRunLauncher[Any]):
         if not fitting.changes:
             return launcher, context
         launcher.build_ecs_tags_for_run_task = lambda _, where: self.build_ecs_tags_for_run_task(run, where)
-        kept = {key: value for key, value in run.tags.items() if key not in _HARDWARE_TAGS}
-        return launcher, context._replace(dagster_run=run.with_tags(kept))
+        return launcher, context._replace(dagster_run=run.with_tags(_for_stock(run.tags)))
 
 
 def _prepare_step(shared: Any, settings: Settings, context: Any) -> Any:
@@ -76,10 +81,10 @@ def _prepare_step(shared: Any, settings: Settings, context: Any) -> Any:
     # The stock handler changes these in place, which gives each step the size of the one before.
     handler._run_task_kwargs = copy.deepcopy(shared._run_task_kwargs)
     handler._task_overrides = copy.deepcopy(shared._task_overrides)
-    tags = None
+    tags: Any = None
     if settings.mode != "observe":
         tags, build = context.step_tags[shared._get_step_key(context)], handler._get_run_task_kwargs
-        handler._get_run_task_kwargs = lambda run, args, key, _, **rest: build(run, args, key, {}, **rest)
+        handler._get_run_task_kwargs = lambda run, args, key, _, **rest: build(run, args, key, _for_stock(tags), **rest)
     handler._run_task = _through(fitting, shared, tags, container)
     return handler
 

@@ -1,6 +1,8 @@
 """Helpers that run in user code, for where the launcher cannot be changed and for Pipes."""
 
+import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from dagster import (
@@ -16,7 +18,7 @@ from dagster import (
     OpExecutionContext,
 )
 
-from .. import _watch
+from .. import _task_definitions, _watch
 from .._errors import InputError
 from .._resolver import Call, Json, SitePath
 from . import _from_job, _history, _request
@@ -42,7 +44,14 @@ def run_tags(
     job = _job(work, selection)
     request = {**_from_job.request(job, tags), "baseline": baseline}
     call = Call(target, worker=_request.is_step_executor(job.executor_def.name))
-    return _watch.serving(site)._dagster_run_tags(request, call)
+    resolver = _watch.serving(site)
+    found = resolver._dagster_run_tags(request, call)
+    if any(key.startswith("ecs/") for key in found):
+        # The tags are RunTask arguments with no definition in sight, so they may hold a size that was assumed.
+        for warning in resolver._apply(request, {"overrides": {}}, replace(call, record=False)).warnings:
+            if warning["code"] == "assumed":
+                logging.getLogger("tagfit").warning("%s: %s", warning["code"], warning["message"])
+    return found
 
 
 def _job(work: JobDefinition | Definitions, selection: Any) -> JobDefinition:
@@ -78,9 +87,36 @@ def pipes_run_task_params(
     *,
     site: SitePath = None,
     container: str | None = None,
+    ecs_client: Any = None,
 ) -> dict[str, Any]:
-    """`run_task_params` for `PipesECSClient.run`, with the hardware that this `hw/external` step asks for."""
-    return _external(context, params, site, Call("ecs", container=container))
+    """`run_task_params` for `PipesECSClient.run`, with the hardware that this `hw/external` step asks for.
+
+    `ecs_client` is the boto3 client that reads the task definition. By default it is that of the step's
+    `PipesECSClient` resource. With neither, tagfit may have to assume a size, and warns of it.
+    """
+    task = _ExternalTask(context, site, "ecs", container)
+    ecs = ecs_client or _client_of_pipes(task.op)
+    if ecs is None or "taskDefinition" not in params:
+        return task.apply(params)
+    definition = _task_definitions.describe(ecs, params["taskDefinition"])
+    try:
+        return _task_definitions.fit_arguments(dict(params), definition, task.apply)
+    except InputError as error:
+        # If nothing names the main container, it is the only one that the arguments override.
+        overrides = (params.get("overrides") or {}).get("containerOverrides") or []
+        if error.code != "bad-document" or container is not None or len(overrides) != 1:
+            raise
+        return pipes_run_task_params(context, params, site=site, container=overrides[0]["name"], ecs_client=ecs)
+
+
+def _client_of_pipes(op: Any) -> Any:
+    """The boto3 client that will start the task, if the step's resources leave no doubt."""
+    try:
+        from dagster_aws.pipes import PipesECSClient
+    except ImportError:
+        return None
+    found = [each for each in op.resources.original_resource_dict.values() if isinstance(each, PipesECSClient)]
+    return getattr(found[0], "_client", None) if len(found) == 1 else None
 
 
 def pipes_pod_spec(
@@ -98,17 +134,27 @@ def pipes_pod_spec(
     named = {**(pod_spec or {}), "containers": [{"name": _PIPES_CONTAINER, **first}, *others]}
     # Pipes takes field names in either case, and Kubernetes in one.
     pod = ApiClient().sanitize_for_serialization(k8s_model_from_dict(V1PodSpec, k8s_snake_case_dict(V1PodSpec, named)))
-    fitted = _external(context, pod, site, Call("kubernetes", container=container or pod["containers"][0]["name"]))
+    fitted = _ExternalTask(context, site, "kubernetes", container or pod["containers"][0]["name"]).apply(pod)
     return dict(k8s_snake_case_dict(V1PodSpec, fitted))
 
 
-def _external(context: _Context, document: Mapping[str, Any], site: SitePath, call: Call) -> Json:
-    op: Any = getattr(context, "op_execution_context", context)
-    if type(op).__name__.startswith("Direct"):
-        raise InputError("bad-call", "an op or asset that is called directly has no step", "run it with `materialize`")
-    key, history = op.get_step_execution_context().step.key, _history.of_run(op.instance, op.run)
-    history["attempt"] += op.retry_number
-    request = _request.build(op.job_name, op.run.tags, [_from_job.step(op.job_def, op.node_handle, key)], **history)
-    applied = _watch.serving(site)._apply(request, document, Call(call.target, key, True, False, call.container))
-    op.log.info(f"[tagfit] Hardware for the external task:\n{applied.text or 'as it was'}")
-    return applied.document
+class _ExternalTask:
+    """The task or pod that the running step starts."""
+
+    def __init__(self, context: _Context, site: SitePath, target: str, container: str | None) -> None:
+        op: Any = getattr(context, "op_execution_context", context)
+        if type(op).__name__.startswith("Direct"):
+            help = "run it with `materialize`"
+            raise InputError("bad-call", "an op or asset that is called directly has no step", help)
+        key, history = op.get_step_execution_context().step.key, _history.of_run(op.instance, op.run)
+        history["attempt"] += op.retry_number
+        step = _from_job.step(op.job_def, op.node_handle, key)
+        self.op, self._resolver = op, _watch.serving(site)
+        self._request = _request.build(op.job_name, op.run.tags, [step], **history)
+        self._call = Call(target, key, external=True, container=container)
+
+    def apply(self, document: Mapping[str, Any], is_trial: bool = False) -> Json:
+        applied = self._resolver._apply(self._request, document, replace(self._call, record=not is_trial))
+        if not is_trial:
+            self.op.log.info(f"[tagfit] Hardware for the external task:\n{applied.text or 'as it was'}")
+        return applied.document
