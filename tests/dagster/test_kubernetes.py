@@ -6,9 +6,9 @@ import time
 import pytest
 from dagster._core.launcher import ResumeRunContext
 from deployment import start
+from on_kubernetes import JOBS, launcher_config
 from support.cluster import node
 
-JOBS = "/apis/batch/v1/namespaces/default/jobs"
 SITE = """
 pool = [
   { name = "cpu", cpu = 8, memory = "32Gi", kubernetes.labels.pool = "cpu" },
@@ -31,11 +31,7 @@ def k8s(cluster, deploy):
     )
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": ZONES}}}
     config = {
-        "service_account_name": "default",
-        "instance_config_map": "instance",
-        "dagster_home": "/dagster",
-        "load_incluster_config": False,
-        "kubeconfig_file": str(cluster.kubeconfig),
+        **launcher_config(cluster),
         "resources": {"requests": {"cpu": "250m"}, "limits": {"cpu": "1", "memory": "2Gi"}},
         "run_k8s_config": {"pod_spec_config": {"node_selector": {"pool": "cpu"}, "affinity": affinity}},
     }
@@ -59,7 +55,10 @@ def lands_on(cluster, pod):
 
 def test_a_gpu_run_gets_past_the_launchers_limit_and_selector(cluster, k8s):
     pod = pod_of(cluster, k8s().launch("big", "train"))
-    resources = {"requests": {"cpu": "4", "memory": "16Gi"}, "limits": {"memory": "16Gi", "nvidia.com/gpu": "1"}}
+    resources = {
+        "requests": {"cpu": "4", "memory": "16Gi"},
+        "limits": {"cpu": "4", "memory": "16Gi", "nvidia.com/gpu": "1"},
+    }
     assert (pod["containers"][0]["resources"], lands_on(cluster, pod)) == (resources, "gpu")
     assert pod["containers"][0]["args"][:3] == ["dagster", "api", "execute_run"]
 
