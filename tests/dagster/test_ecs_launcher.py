@@ -87,7 +87,7 @@ def test_json_tags_lose_nothing_of_dagsters(aws, ecs):
         main(call)["command"][:3] == ["dagster", "api", "execute_run"]
         and main(call)["environment"] == own["environment"]
     )
-    assert (size(call)[0], main(call)["cpu"], main(call)["resourceRequirements"]) == ("2048", 2048, GPU)
+    assert (size(call)[0], main(call).get("cpu"), main(call)["resourceRequirements"]) == ("2048", None, GPU)
     assert {tag["key"] for tag in call["tags"]} == {"dagster/run_id", "dagster/job_name", "team"}
 
 

@@ -82,9 +82,13 @@ def test_an_ecs_cluster(aws, site, monkeypatch):
     # The cluster looks at its workers only once one has come and gone, which on a fast machine happens by itself.
     monkeypatch.setattr(EcsCluster, "_check", AsyncMock())
     aws.on_run_task, aws.keeps_tasks_running = start, True
+    main = {"name": "worker", "image": "dask", "memory": 512, "memoryReservation": 32}
+    aws.ecs.register_task_definition(
+        family="dask", networkMode="awsvpc", cpu="256", memory="512", containerDefinitions=[main]
+    )
     shared = {
         "cluster": "data",
-        "taskDefinition": "daemon",
+        "taskDefinition": "dask",
         "launchType": "FARGATE",
         "networkConfiguration": aws.network,
     }
