@@ -43,6 +43,8 @@ def test_a_local_cluster(site):
         for step, group in GROUPS.items():
             found = client.gather(client.map(where, range(20), resources=cluster.resources(step), pure=False))
             assert {name for name, *_ in found} <= names(cluster, group)
+        limits = {each.name.partition("-")[0]: each.memory_limit for each in cluster.scheduler.workers.values()}
+        assert limits["plain"] and not limits["gpu"]
         with cluster.annotate("join"):
             lazy = delayed(where)()
         assert client.compute(lazy, optimize_graph=False).result()[0].startswith("big-")
@@ -80,9 +82,13 @@ def test_an_ecs_cluster(aws, site, monkeypatch):
     # The cluster looks at its workers only once one has come and gone, which on a fast machine happens by itself.
     monkeypatch.setattr(EcsCluster, "_check", AsyncMock())
     aws.on_run_task, aws.keeps_tasks_running = start, True
+    main = {"name": "worker", "image": "dask", "memory": 512, "memoryReservation": 32}
+    aws.ecs.register_task_definition(
+        family="dask", networkMode="awsvpc", cpu="256", memory="512", containerDefinitions=[main]
+    )
     shared = {
         "cluster": "data",
-        "taskDefinition": "daemon",
+        "taskDefinition": "dask",
         "launchType": "FARGATE",
         "networkConfiguration": aws.network,
     }
@@ -92,11 +98,11 @@ def test_an_ecs_cluster(aws, site, monkeypatch):
             calls = [
                 (
                     call.get("launchType") or call["capacityProviderStrategy"][0]["capacityProvider"],
-                    call["overrides"]["memory"],
+                    call["overrides"].get("memory"),
                 )
                 for call in aws.made("RunTask")
             ]
-            assert sorted(calls) == [("FARGATE", "3072"), ("FARGATE", "3072"), ("big", "40960"), ("gpu", "512")]
+            assert sorted(calls) == [("FARGATE", "3072"), ("FARGATE", "3072"), ("big", "40960"), ("gpu", None)]
             assert {step: run(client, step)[0].rpartition("-")[0] for step in GROUPS} == GROUPS
 
             (dead,) = names(cluster, "gpu")
@@ -111,3 +117,23 @@ def test_an_ecs_cluster(aws, site, monkeypatch):
         for process in processes.values():
             process.kill()
             process.wait()
+
+
+@pytest.mark.parametrize(
+    ("task", "container", "limit"),
+    [({}, {}, "0"), ({}, {"memory": 700}, "700MiB"), ({"memory": "900"}, {}, "900MiB")],
+)
+def test_an_ecs_worker_has_the_definitions_limit_or_none(aws, task, container, limit):
+    main = {"name": "worker", "image": "dask", "cpu": 128, "memoryReservation": 32, **container}
+    aws.ecs.register_task_definition(family="soft", containerDefinitions=[main], **task)
+    # No task need start, and moto cannot start one that has no hard limit.
+    aws.fail = lambda operation, _: ("ClientException", "not started") if operation == "RunTask" else None
+    shared = {"cluster": "data", "taskDefinition": "soft", "launchType": "EC2"}
+    with pytest.raises(Exception, match="not started"):
+        EcsCluster({"steps": [{"name": "a", "tags": {"hw/cpu": 2}}]}, run_task=shared, host="127.0.0.1")
+
+    overrides = aws.made("RunTask")[0]["overrides"]
+    (own,) = overrides.pop("containerOverrides")
+    command = own.pop("command")
+    assert (overrides, own) == ({}, {"name": "worker", "cpu": 2048})
+    assert command[command.index("--memory-limit") + 1] == limit

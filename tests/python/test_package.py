@@ -62,8 +62,9 @@ def test_a_dict_is_read_as_its_json_is(value):
 def test_apply_copies_and_logs(caplog):
     document = {"containers": [{"name": "main", "resources": {"limits": {"cpu": 1}}}]}
     before = json.dumps(document)
-    assert tagfit.Resolver().apply(REQUEST, document)["containers"][0]["resources"]["requests"]["cpu"] == "2"
-    assert json.dumps(document) == before and "below the request" in caplog.text
+    applied = tagfit.Resolver().apply({**REQUEST, "run": {"tags": {"hw_memory": "1Gi"}}}, document)
+    assert applied["containers"][0]["resources"] == {"requests": {"cpu": "2"}, "limits": {"cpu": "2"}}
+    assert json.dumps(document) == before and "unread" in caplog.text
 
 
 def test_a_decision_is_recorded_unless_it_is_a_trial(tmp_path):
@@ -75,6 +76,16 @@ def test_a_decision_is_recorded_unless_it_is_a_trial(tmp_path):
         resolver.workers(REQUEST, record=record)
     lines = (tmp_path / "decisions.jsonl").read_text().splitlines()
     assert [json.loads(line)["scope"] for line in lines] == ["run", "run", "steps"]
+
+
+def test_a_launch_that_apply_refuses_is_recorded_as_refused(tmp_path):
+    """The decision is good. Only once it is written are the overrides too long for ECS."""
+    (tmp_path / "tagfit.toml").write_text("record.path = 'decisions.jsonl'")
+    call = {"taskDefinition": "t", "overrides": {"containerOverrides": [{"name": "run", "command": ["x" * 8192]}]}}
+    with pytest.raises(tagfit.RefusedError, match="ECS takes 8192") as raised:
+        tagfit.Resolver(tmp_path / "tagfit.toml").apply(REQUEST, call)
+    (record,) = map(json.loads, (tmp_path / "decisions.jsonl").read_text().splitlines())
+    assert "spec" not in record["result"] and record["result"]["error"]["code"] == raised.value.code
 
 
 def test_errors_are_typed_and_travel(tmp_path):
