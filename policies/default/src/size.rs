@@ -83,7 +83,7 @@ impl Dimension<'_> {
         let covers_request = limit.as_ref().is_some_and(|limit| limit.value >= request.value);
         // On ECS a cpu limit only sizes a task that has one already.
         let could_be_new = !(self.field == "cpu" && asked.target == "ecs");
-        if let Some(step) = largest.unlimited.filter(|_| could_be_new)
+        if let Some(step) = largest.unlimited.filter(|_| could_be_new && limit.is_some())
             && (self.launch.document == Document::Whole || !covers_request)
         {
             self.drop_limit(&mut limit, &format!("{} has none", name(step)), decision);
@@ -95,7 +95,7 @@ impl Dimension<'_> {
         if let (Some(dropped), None, "ecs") = (stated_limit, &limit, asked.target.as_str()) {
             request.raise(dropped, "raised to the limit that is not set".into());
         }
-        if let Some(limit) = &mut limit {
+        if let Some(limit) = limit.as_mut().filter(|limit| limit.value < request.value) {
             let note = format!("raised from {} to the request", self.show(limit.value));
             limit.raise(request.value, note);
         }

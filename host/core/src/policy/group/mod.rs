@@ -28,7 +28,7 @@ pub(crate) enum Origin {
     Asset { step: usize, asset: usize },
 }
 
-/// The id of [`Origin::Defaults`]. The run and the baseline come before it, and the chain's policies after.
+/// The ids of [`Origin::Baseline`] and [`Origin::Defaults`]. The run comes before them, and the chain's policies after.
 pub(crate) const BASELINE: OriginId = 1;
 pub(crate) const DEFAULTS: OriginId = 2;
 
@@ -233,12 +233,13 @@ impl<'a> View<'a> {
 
         #[inline]
         fn write<'t>(key: &mut Vec<u8>, tags: impl IntoIterator<Item = Tag<'t>>) {
-            for tag in tags {
+            // This runs for every step, and over flattened iterators `for_each` is quicker than `for`.
+            tags.into_iter().for_each(|tag| {
                 for text in [tag.key, tag.value] {
                     key.extend_from_slice(text.as_bytes());
                     key.push(END_OF_TEXT);
                 }
-            }
+            });
         }
 
         key.clear();
