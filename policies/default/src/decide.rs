@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use tagfit_policy::{Accelerator, Amount, BASELINE, Container, Decision, Refusal, Request, Size, Spec, host};
+use tagfit_policy::{Amount, Container, Decision, Refusal, Request, Size, Spec, host};
 
 use crate::launch::Launch;
 use crate::need::{Bound, Gpu, Need, Source, Stated, allow_if_both, conflict, keep_max, require_same};
 use crate::read::Reader;
 use crate::size::{Dimension, Growth};
 use crate::step::{self, Work};
-use crate::{Merge, RunTags, Settings, accelerator, overlap, pin};
+use crate::{Merge, RunTags, Settings, accelerator, overlap, own_gpus, pin};
 
 pub fn decide(settings: &Settings, request: &Request) -> Result<Decision, Refusal> {
     let reader = Reader { profiles: &settings.profile, target: &request.target, container: &request.container };
@@ -28,9 +28,9 @@ pub fn decide(settings: &Settings, request: &Request) -> Result<Decision, Refusa
         decision.spec.accelerator = Some(merged.accelerator);
         decision.reasons.extend(merged.reasons);
         decision.warnings.extend(merged.warnings);
-        keep_documents_gpus(&work, request, &mut decision);
+        own_gpus::keep_count(&work, request, &mut decision);
         overlap::warn_of_gpus(&work, request, &mut decision);
-    } else if let Some(by) = gpu_declined_by(&work) {
+    } else if let Some(by) = own_gpus::declined_by(&work) {
         decision.reasons.push(by.reason("gpu", None));
     }
     spot(&work, &mut decision);
@@ -107,40 +107,6 @@ fn retry_growth(settings: &Settings, launch: &Launch, sidecars: &[Container]) ->
         ceiling = ceiling.saturating_sub(memory.limit.unwrap_or(memory.request));
     }
     Some(Growth { factor, ceiling: ceiling.min(launch.memory_ceiling.unwrap_or(u64::MAX)) })
-}
-
-/// A step that states no count of GPUs goes on having as many as the document gives it.
-fn keep_documents_gpus(work: &Work, request: &Request, decision: &mut Decision) {
-    let Launch { gpus_in_document: own, vendor_in_document, .. } = Launch::of(request);
-    // A slice or a share is another kind of thing than the document's devices.
-    let is_silent = |gpu: &Gpu| gpu.count.is_none() && gpu.partitions.is_empty() && gpu.shared.is_none();
-    if let Some(accelerator) = &mut decision.spec.accelerator
-        && accelerator.count < own
-        && !accelerator.shared
-        && vendor_of(accelerator) == vendor_in_document
-        && is_silent(&work.run.gpu)
-        && work.steps.iter().any(|step| is_silent(&step.need.gpu))
-    {
-        accelerator.count = own;
-        decision.reasons.retain(|reason| reason.field != "gpu");
-        decision.reasons.insert(0, Source::untagged(BASELINE).reason("gpu", None));
-    }
-}
-
-/// With no model and no vendor, a GPU is NVIDIA's.
-fn vendor_of(accelerator: &Accelerator) -> String {
-    let model = accelerator.models.first().and_then(|name| host::find_model(name).ok());
-    model.map(|model| model.vendor).or(accelerator.vendor.clone()).unwrap_or("nvidia".into())
-}
-
-/// The tag that turns the GPU off for every step. Its reason tells the host to take a document's own GPU away.
-fn gpu_declined_by<'a>(work: &Work<'a>) -> Option<Source<'a>> {
-    let declined_by = |gpu: &Gpu<'a>| gpu.count.filter(|_| gpu.is_declined()).map(|count| count.by);
-    let mut first = None;
-    for step in &work.steps {
-        first = first.or(Some(declined_by(&step.need.gpu).or(declined_by(&work.run.gpu))?));
-    }
-    first
 }
 
 fn shared_memory(work: &Work, decision: &mut Decision) {

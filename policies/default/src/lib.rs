@@ -8,6 +8,7 @@ mod heap;
 mod launch;
 mod need;
 mod overlap;
+mod own_gpus;
 mod partition;
 mod pin;
 mod read;

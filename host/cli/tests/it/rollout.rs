@@ -67,6 +67,33 @@ fn a_record_has_the_decision_and_only_the_tags_that_are_read_or_kept() {
 }
 
 #[test]
+fn all_that_a_document_adds_to_a_decision_replays() {
+    let pools = [("small", "8Gi", ""), ("large", "64Gi", ""), ("t4", "64Gi", "accelerator = 't4'")];
+    let pools = pools.map(|(name, memory, more)| {
+        format!("[[pool]]\nname = '{name}'\nmemory = '{memory}'\nkubernetes.labels.pool = '{name}'\n{more}\n")
+    });
+    let site = Site::new(&pools.concat());
+    let (main, five) = (json!({"name": "main"}), json!({"requests": {"memory": "5Gi"}}));
+    let sidecar = json!({"name": "proxy", "restartPolicy": "Always", "resources": five});
+    let with_limits = |limits| json!({"containers": [{"name": "main", "resources": {"limits": limits}}]});
+    let pods = [
+        json!({"containers": [main], "initContainers": [sidecar, {"name": "init", "resources": five}]}),
+        json!({"containers": [main], "resources": {"requests": {"memory": "9Gi"}}}),
+        json!({"containers": [main], "overhead": {"memory": "7Gi"}}),
+        json!({"containers": [main], "nodeSelector": {"pool": "large"}}),
+        with_limits(json!({"nvidia.com/gpu": 1})),
+        with_limits(json!({"gpu.intel.com/i915": 1})),
+    ];
+    for pod in &pods {
+        site.write("pod.json", pod.to_string());
+        assert_eq!(site.run("apply --tag hw/cpu=1 --to pod.json").status, 0);
+    }
+    let chosen: Value = site.records().iter().map(|record| record["result"]["spec"]["pool"].clone()).collect();
+    assert_eq!(chosen, json!(["large", "large", "large", "large", "t4", null]));
+    assert_eq!(site.diff(&pools.concat(), "--json").json()["summary"]["unchanged"], pods.len());
+}
+
+#[test]
 fn each_decision_is_recorded_once_and_replays_as_it_was() {
     let site = Site::new(&format!("default_policy.retry_memory_factor = 2\n{}", example("ecs.toml")));
     site.write("run.json", example("run.json"));
