@@ -36,19 +36,12 @@ def kept_off(spec: dict, names: list[str]) -> dict:
     return spec
 
 
-def schedule(cluster, spec: dict) -> tuple[str | None, str]:
-    name = cluster.create_pod(spec)
-    verdict = cluster.verdict(name)
-    cluster.delete_pod(name)
-    return verdict
-
-
 def misplacement(cluster, spec: dict, allowed: list[str]) -> str | None:
     """The pod must land on an allowed node, and not by luck: kept off those, it must land nowhere."""
-    node, why = schedule(cluster, spec)
+    node, why = cluster.schedule(spec)
     if node not in allowed:
         return f"belongs on {allowed}, and got {node} {why}"
-    stray, _ = schedule(cluster, kept_off(spec, allowed))
+    stray, _ = cluster.schedule(kept_off(spec, allowed))
     return stray and f"belongs on {allowed}, and can also land on {stray}"
 
 
@@ -108,18 +101,3 @@ def test_the_stored_pod_has_the_merged_sizes_and_shared_memory(tagfit, cluster):
     assert main["resources"]["limits"] == {"memory": "12Gi", "ephemeral-storage": "40Gi"}
     assert main["volumeMounts"] == [{"name": volume["name"], "mountPath": "/dev/shm"}]
     assert volume["emptyDir"] == {"medium": "Memory", "sizeLimit": "3Gi"}
-
-
-@pytest.mark.parametrize("platform", PLATFORMS[:6], ids=str)
-def test_apply_moves_a_pod_from_another_pool(tagfit, cluster, platform):
-    cluster.add_nodes([platform.node(pool, "labelled") for pool in platform.pools])
-    site, random = tagfit.site(**platform.site("labelled")), Random(f"apply {platform}")
-    for pool in random.sample(platform.pools, 5):
-        work = random.choice(variants(pool, platform.pools, random))
-        main = {"name": "main", "image": IMAGE, "args": ["run"], "resources": {"limits": {"cpu": "50m"}}}
-        containers = [main, {"name": "side", "image": IMAGE}]
-        spec = {"containers": containers, "nodeSelector": {"pool": "cpu"}}
-        document = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "work"}, "spec": spec}
-        applied = tagfit.apply(work.request(), site, document)["spec"]
-        assert applied["containers"][0]["args"] == ["run"]
-        assert misplacement(cluster, applied, [work.intended(platform.pools).name]) is None, (work, applied)

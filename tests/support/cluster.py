@@ -208,6 +208,13 @@ class Cluster:
 
         return self.wait(f"the scheduler's answer on {name}", answer)
 
+    def schedule(self, spec: dict) -> tuple[str | None, str]:
+        """The verdict on a pod that is then deleted, so that the next one finds the nodes empty."""
+        name = self.create_pod(spec)
+        verdict = self.verdict(name)
+        self.delete_pod(name)
+        return verdict
+
 
 def pod(spec: dict) -> dict:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "work-"}, "spec": spec}
