@@ -3,8 +3,11 @@
 To search further, set TAGFIT_SEED to any text.
 """
 
+import functools
+import json
 import os
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 from random import Random
 from types import ModuleType
@@ -12,7 +15,7 @@ from typing import NamedTuple
 
 import pytest
 from support.promise import pod_checks, pod_sites, pods, task_checks, task_sites, tasks
-from support.promise.outcomes import Outcome, apply, assert_no_faults, refusal_faults, second_apply_faults
+from support.promise.outcomes import Outcome, apply, assert_no_faults, excesses, refusal_faults, second_apply_faults
 from support.promise.task_model import Task
 from tagfit import Resolver
 
@@ -72,6 +75,20 @@ def test_a_second_apply_changes_nothing(sample):
 
 def test_no_run_is_refused_for_being_untagged_or_retried(sample):
     assert_no_faults([each for each in sample.outcomes if each.refusal], refusal_faults)
+
+
+def test_what_is_refused_for_the_limits_is_above_them(sample, tagfit):
+    @functools.cache
+    def load(tables: str) -> Resolver:
+        return Resolver(tagfit.site(**json.loads(tables)))
+
+    def faults(outcome: Outcome):
+        site = {key: table for key, table in outcome.site.items() if key != "limits"}
+        free = apply(load(json.dumps(site)), site, replace(outcome.ask, attempt=1), outcome.before)
+        if free.after and not any(excesses(outcome.site, sample.checks.totals(free.after))):
+            yield f"it is refused, though with no [limits] it stays within them: {outcome.refusal.message}"
+
+    assert_no_faults([each for each in sample.outcomes if each.refusal and each.refusal.code == "limit"], faults)
 
 
 def test_most_cases_are_decided_and_changed(sample, record_property):

@@ -60,7 +60,8 @@ class Ask:
         return request
 
     def has_tags(self) -> bool:
-        return any(each.tags for each in [self.run, *self.steps]) or self.side is not None
+        """`hw/merge` asks for nothing by itself."""
+        return any(each.tags.keys() - {"hw/merge"} for each in [self.run, *self.steps]) or self.side is not None
 
     def states(self, dimension: str) -> bool:
         return any(each.states(dimension) for each in [self.run, *self.steps])
@@ -85,15 +86,20 @@ class Ask:
         for step in self.steps:
             request = step.requests.get(dimension, self.run.requests.get(dimension))
             limit = step.limits.get(dimension, self.run.limits.get(dimension))
-            if limit is None:
-                limit = request if request and request_is_limit else unstated.limit
+            if request is None and not unstated.request:
+                # Kubernetes takes a lone limit for the request too.
+                request = limit
+            if limit is None and request is None:
+                limit = unstated.limit
+            elif limit is None:
+                limit = request if request_is_limit else own.limit
             requests.append(min(unstated.request, limit) if request is None else request)
             limits.append(limit)
 
         if self.parallel and dimension != "disk":
             together = sum(step.requests.get(dimension, 0) for step in self.steps)
             requests.append(min(own.request, together))
-            if own.limit != UNLIMITED:
+            if own.limit != UNLIMITED or not request_is_limit:
                 limits.append(min(own.limit, together))
         return Size(max(requests), max(limits + requests))
 
@@ -146,10 +152,8 @@ def _state_as_kubernetes(random: Random, tagged: Tagged, dimension: str, text: s
     resources = tagged.config("container_config").setdefault("resources", {})
     for part in random.choice([["requests"], ["requests"], ["limits"], ["requests", "limits"]]):
         resources.setdefault(part, {})[RESOURCE_NAMES[dimension]] = text
-        if part == "limits":
-            tagged.limits[dimension] = quantity(text)
-    # Kubernetes takes a lone limit for the request too.
-    tagged.requests[dimension] = quantity(text)
+        stated = tagged.requests if part == "requests" else tagged.limits
+        stated[dimension] = quantity(text)
 
 
 def _state_as_ecs(_: Random, tagged: Tagged, dimension: str, text: str):

@@ -33,6 +33,11 @@ class Outcome:
         """Nothing asks for anything. This goes by the case, whatever tagfit says of it."""
         return not self.ask.has_tags() and not any(self.ask.may_resize(each, self.site) for each in ("cpu", "memory"))
 
+    @property
+    def is_left_alone(self) -> bool:
+        """Such a run is neither placed nor held to `[limits]`."""
+        return not self.ask.has_tags() and self.after == self.before
+
     def has_reason(self, *fields: str) -> bool:
         reasons = self.decision.get("reasons", [])
         return any(each["field"] in fields and each["source"] != "built-in default" for each in reasons)

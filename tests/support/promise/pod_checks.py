@@ -126,20 +126,29 @@ def _removes_a_harmless_selector(outcome: Outcome, change: Change) -> bool:
     requirement = _requirement(change)
     if requirement is None:
         return False
-    if requirement["key"] == ZONE and not outcome.ask.zone:
-        return True
+    if pod_spec(outcome.after).get("nodeSelector", {}).get(requirement["key"]) in requirement.get("values", []):
+        # It has only moved from the affinity to the selector.
+        return False
     nodes = landing_nodes(outcome)
+    if requirement["key"] == ZONE and not outcome.ask.zone and not any(node.pool and node.pool.zone for node in nodes):
+        return True
     return bool(nodes) and all(pod_model.meets(node.labels, requirement) for node in nodes)
 
 
+def totals(document: dict) -> dict:
+    """What `[limits]` are held against."""
+    ceilings = pod_model.pod_ceilings(pod_spec(document))
+    sizes = {dimension: ceilings[resource] for dimension, resource in RESOURCE_NAMES.items()}
+    return sizes | {"gpu": _accelerators(ceilings) + ceilings[INTEL_GPU]}
+
+
 def fit_faults(outcome: Outcome) -> Iterator[str]:
-    if outcome.is_untouched:
+    if outcome.is_left_alone:
         return
     ask, spec = outcome.ask, pod_spec(outcome.after)
     yield from pod_model.validation_errors(spec)
     ceilings = pod_model.pod_ceilings(spec)
-    totals = {dimension: ceilings[resource] for dimension, resource in RESOURCE_NAMES.items()}
-    yield from excesses(outcome.site, totals | {"gpu": _accelerators(ceilings)})
+    yield from excesses(outcome.site, totals(outcome.after))
 
     if not outcome.pool:
         if "pool" in outcome.site and not ask.pinned and not ceilings[INTEL_GPU]:
@@ -163,8 +172,9 @@ def _wrong_node(outcome: Outcome, node: Node, accelerators: int) -> str | None:
         return "another model"
     if ask.spot is False and node.spot:
         return "a spot node"
-    if ask.zone not in (None, node.labels[ZONE]):
-        return "another zone"
-    if ask.arch not in (None, node.pool.kind.arch):
-        return "another architecture"
+    for key, tagged in ((ZONE, ask.zone), ("kubernetes.io/arch", ask.arch)):
+        value = node.labels[key]
+        allowed = value == tagged if tagged else pod_model.allows(pod_spec(outcome.before), key, value)
+        if not allowed:
+            return f"another {key}"
     return None

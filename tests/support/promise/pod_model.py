@@ -118,12 +118,21 @@ def selects(spec: dict, node: dict) -> bool:
     labels = node["metadata"]["labels"]
     if not spec.get("nodeSelector", {}).items() <= labels.items():
         return False
-    required = spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED)
-    if required is None:
-        return True
+    terms = _terms(spec)
     # An empty term matches no node.
-    terms = [term.get("matchExpressions") for term in required["nodeSelectorTerms"]]
-    return any(term and all(meets(labels, each) for each in term) for term in terms)
+    return not terms or any(term and all(meets(labels, each) for each in term) for term in terms)
+
+
+def allows(spec: dict, key: str, value: str) -> bool:
+    """Whether the pod's selectors on this one label accept the value."""
+    if spec.get("nodeSelector", {}).get(key, value) != value:
+        return False
+    return any(all(meets({key: value}, each) for each in term if each["key"] == key) for term in _terms(spec) or [[]])
+
+
+def _terms(spec: dict) -> list[list[dict]]:
+    required = spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED, {})
+    return [term.get("matchExpressions", []) for term in required.get("nodeSelectorTerms", [])]
 
 
 def tolerates(spec: dict, node: dict) -> bool:

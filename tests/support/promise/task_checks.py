@@ -52,7 +52,11 @@ def _main_size_faults(outcome: Outcome, dimension: str) -> Iterator[str]:
     on_fargate = kind_after(outcome) == "FARGATE"
     # ECS has no request at the task level. Where a size is or must be written there, a stated request is a limit too.
     at_task_level = on_fargate or not before.definition or before.task_level(dimension) is not None
-    least = outcome.ask.least(dimension, before.size(MAIN, dimension), outcome.site, request_is_limit=at_task_level)
+    own = before.size(MAIN, dimension)
+    if own.limit == before.task_level(dimension) and outcome.ask.every_step_states(dimension):
+        # Steps that overlap are owed the container's share of the task, and not what it could borrow.
+        own = Size(own.request, own.request)
+    least = outcome.ask.least(dimension, own, outcome.site, request_is_limit=at_task_level)
     must_guess = (on_fargate or not before.definition) and before.task_level(dimension) is None
     if must_guess and least.limit == UNLIMITED and outcome.warns("assumed"):
         least = Size(least.request, least.request)
@@ -72,6 +76,8 @@ def _is_explained(outcome: Outcome, change: Change) -> bool:
     if path[0] in ("containerDefinitions", "containerOverrides"):
         return _is_explained_in_container(outcome, change, path[1], path[2:])
     match path:
+        case ("memory",) if change.before is None and _memory_follows_from_limits(outcome):
+            return outcome.has_reason("memory", "memory-limit")
         case ("cpu" | "memory" as dimension,):
             grows_for_side = dimension == "memory" and outcome.ask.side is not None
             return grows_for_side or _is_resized(outcome, dimension)
@@ -109,20 +115,32 @@ def _is_explained_in_container(outcome: Outcome, change: Change, name: str, path
     return False
 
 
+def _memory_follows_from_limits(outcome: Outcome) -> bool:
+    """Fargate demands a task size. Where every container has a limit, their sum assumes nothing."""
+    before = Task(outcome.before)
+    all_limited = all(before.own_size(name, "memory").limit != UNLIMITED for name in before.containers)
+    return kind_after(outcome) == "FARGATE" and bool(before.definition) and all_limited
+
+
 def _is_resized(outcome: Outcome, dimension: str) -> bool:
     if outcome.ask.may_resize(dimension, outcome.site) and outcome.has_reason(dimension, f"{dimension}-limit"):
         return True
     return kind_after(outcome) == "FARGATE" and outcome.warns("rounded", "assumed")
 
 
+def totals(document: dict) -> dict:
+    """What `[limits]` are held against."""
+    task = Task(document)
+    return {dimension: task.ceiling(dimension) for dimension in UNITS} | {"gpu": task.all_gpus()}
+
+
 def fit_faults(outcome: Outcome) -> Iterator[str]:
-    if outcome.is_untouched:
+    if outcome.is_left_alone:
         return
     task, pool = Task(outcome.after), _pool(outcome)
     for rejection in task.rejections(kind_after(outcome)):
         yield f"ECS rejects {rejection}"
-    totals = {dimension: task.ceiling(dimension) for dimension in UNITS}
-    yield from excesses(outcome.site, totals | {"gpu": task.all_gpus()})
+    yield from excesses(outcome.site, totals(outcome.after))
     if pool:
         yield from _pool_faults(outcome, task, pool)
     elif "pool" in outcome.site:
