@@ -1,7 +1,7 @@
 """The seeded pods of `support.promise`, after `apply`, before a real API server and scheduler."""
 
 import time
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 
 import pytest
@@ -98,6 +98,14 @@ def governed(cluster):
     cluster.wait("the LimitRange", lambda: rejection(cluster, bare) is None)
 
 
+def gives_the_pod_its_first_request(outcome: Outcome) -> bool:
+    """The server derives a missing pod-level request from the containers' before a LimitRange adds to those."""
+    before, after = pod_spec(outcome.before), pod_spec(outcome.after)
+    derived = pod_model.written(before, "limits").keys() - pod_model.written(before, "requests").keys()
+    had, has = (pod_model.aggregate(spec, pod_model.requests) for spec in (before, after))
+    return any(has[name] and not had[name] for name in derived)
+
+
 def asks_above_a_default_limit(outcome: Outcome) -> bool:
     """tagfit cannot see a LimitRange, and adds no limit unasked. So with no limit in the document, a tag that states
     only a request above the default limit is rejected, as the same request in the document would be."""
@@ -113,8 +121,11 @@ def asks_above_a_default_limit(outcome: Outcome) -> bool:
 
 @pytest.mark.usefixtures("governed")
 def test_a_pod_that_a_limit_range_and_a_quota_accepted_is_still_accepted(cluster, placed, record_property):
-    outcomes = [each for found in placed.values() for each in found if not asks_above_a_default_limit(each)]
-    accepted = [each for each in outcomes if rejection(cluster, pod_spec(each.before)) is None]
+    accepted = []
+    for outcome in chain.from_iterable(placed.values()):
+        beyond_tagfit = asks_above_a_default_limit(outcome) or gives_the_pod_its_first_request(outcome)
+        if not beyond_tagfit and rejection(cluster, pod_spec(outcome.before)) is None:
+            accepted.append(outcome)
     record_property("pods", len(accepted))
     assert len(accepted) >= 200
 

@@ -21,8 +21,9 @@ class Size(NamedTuple):
     request: Fraction | int = 0
     limit: Fraction | float = UNLIMITED
 
-    def __str__(self):
-        return f"request {show(self.request)}, limit {show(self.limit)}"
+    @property
+    def ceiling(self) -> Fraction:
+        return self.request if self.limit == UNLIMITED else self.limit
 
 
 @functools.cache

@@ -76,8 +76,8 @@ def _is_explained(outcome: Outcome, change: Change) -> bool:
     if path[0] in ("containerDefinitions", "containerOverrides"):
         return _is_explained_in_container(outcome, change, path[1], path[2:])
     match path:
-        case ("memory",) if change.before is None and _memory_follows_from_limits(outcome):
-            return outcome.has_reason("memory", "memory-limit")
+        case ("cpu" | "memory" as dimension,) if change.before is None and _is_known_to_fargate(outcome, dimension):
+            return outcome.has_reason(dimension, f"{dimension}-limit")
         case ("cpu" | "memory" as dimension,):
             grows_for_side = dimension == "memory" and outcome.ask.side is not None
             return grows_for_side or _is_resized(outcome, dimension)
@@ -115,11 +115,15 @@ def _is_explained_in_container(outcome: Outcome, change: Change, name: str, path
     return False
 
 
-def _memory_follows_from_limits(outcome: Outcome) -> bool:
-    """Fargate demands a task size. Where every container has a limit, their sum assumes nothing."""
-    before = Task(outcome.before)
-    all_limited = all(before.own_size(name, "memory").limit != UNLIMITED for name in before.containers)
-    return kind_after(outcome) == "FARGATE" and bool(before.definition) and all_limited
+def _is_known_to_fargate(outcome: Outcome, dimension: str) -> bool:
+    """Fargate demands a task size in the definition. The overrides' own, or the sum of limits, assumes nothing."""
+    before, after = Task(outcome.before), Task(outcome.after)
+    if kind_after(outcome) != "FARGATE" or not before.definition:
+        return False
+    all_limited = all(before.own_size(name, dimension).limit != UNLIMITED for name in before.containers)
+    return (all_limited or before.task_level(dimension) is not None) and (
+        after.task_level(dimension) == before.ceiling(dimension)
+    )
 
 
 def _is_resized(outcome: Outcome, dimension: str) -> bool:

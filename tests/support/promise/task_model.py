@@ -79,8 +79,9 @@ class Task:
         own, whole = self.own_size(name, dimension), self.task_level(dimension)
         if whole is None:
             return own
-        others = sum(self.own_size(other, dimension).request for other in self.containers if other != name)
-        return Size(min(whole - others, own.limit), min(whole, own.limit))
+        others = sum(self.own_size(other, dimension).ceiling for other in self.containers if other != name)
+        left = max(whole - others, own.request)
+        return Size(min(left, own.limit), min(whole, own.limit))
 
     def reserved(self, dimension: str) -> Fraction:
         """What an instance must have free."""
@@ -88,10 +89,7 @@ class Task:
 
     def ceiling(self, dimension: str) -> Fraction:
         """What `[limits]` count: each limit, or the reservation where there is none."""
-        sizes = [self.own_size(name, dimension) for name in self.containers]
-        return self.task_level(dimension) or sum(
-            each.request if each.limit == UNLIMITED else each.limit for each in sizes
-        )
+        return self.task_level(dimension) or sum(self.own_size(name, dimension).ceiling for name in self.containers)
 
     def fargate_disk(self) -> int:
         storage = self.overrides.get("ephemeralStorage", self.definition.get("ephemeralStorage", {}))
