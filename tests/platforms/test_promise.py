@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import pytest
 from support.promise import pod_checks, pod_sites, pods, task_checks, task_sites, tasks
+from support.promise.changes import changes
 from support.promise.outcomes import Outcome, apply, assert_no_faults, excesses, refusal_faults, second_apply_faults
 from support.promise.task_model import Task
 from tagfit import Resolver
@@ -89,6 +90,14 @@ def test_what_is_refused_for_the_limits_is_above_them(sample, tagfit):
             yield f"it is refused, though with no [limits] it stays within them: {outcome.refusal.message}"
 
     assert_no_faults([each for each in sample.outcomes if each.refusal and each.refusal.code == "limit"], faults)
+
+
+def test_a_pod_in_snake_case_gets_the_same_changes(pod_sample):
+    def faults(outcome: Outcome):
+        snake = apply(outcome.resolver, outcome.site, outcome.ask, pods.in_snake_case(outcome.before))
+        yield from map(str, changes(pods.in_snake_case(outcome.after), snake.after or {}))
+
+    assert_no_faults([each for each in pod_sample.decided if each.before.get("kind") == "Pod"], faults)
 
 
 def test_most_cases_are_decided_and_changed(sample, record_property):

@@ -12,6 +12,15 @@ AMOUNTS = {
     "memory": ["512Mi", "1Gi", "1536Mi", "2Gi", "4Gi", "6Gi", "8Gi", "13Gi", "14Gi", "29Gi", "30Gi", "59Gi", "100Gi"],
     "disk": ["5Gi", "30Gi", "48Gi", "150Gi"],
 }
+# Tags that choose a card, and which of the pools' models they accept. None are listed where any will do.
+CARDS = [
+    ({}, ()),
+    ({}, ()),
+    ({"hw/accelerator": "t4"}, ("t4",)),
+    ({"hw/accelerator": "a100"}, ("a100",)),
+    ({"hw/accelerator": "t4_or_a100"}, ("t4", "a100")),
+    ({"hw/gpu-memory": "24GB"}, ("a100", "mi300x")),
+]
 ZONE = "topology.kubernetes.io/zone"
 SIDE_CONTAINER = "log-router"
 
@@ -39,7 +48,7 @@ class Ask:
     attempt: int = 1
     side: Tagged | None = None
     gpus: int | None = None
-    model: str | None = None
+    models: tuple[str, ...] = ()
     spot: bool | None = None
     arch: str | None = None
     pool: str | None = None
@@ -174,11 +183,9 @@ def _state_devices(random: Random, ask: Ask):
         for step in ask.steps:
             step.tags["hw/gpu"] = "0"
     elif roll < 0.25:
-        ask.gpus, ask.model = random.choice([1, 1, 1, 2]), random.choice([None, None, "t4", "a100"])
-        tags = random.choice(ask.steps).tags
-        tags["hw/gpu"] = str(ask.gpus)
-        if ask.model:
-            tags["hw/accelerator"] = ask.model
+        ask.gpus = random.choice([1, 1, 1, 2])
+        tags, ask.models = random.choice(CARDS)
+        random.choice(ask.steps).tags.update({"hw/gpu": str(ask.gpus)} | tags)
 
 
 def _state_placement(random: Random, ask: Ask, pools: list[str]):

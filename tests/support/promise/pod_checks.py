@@ -168,7 +168,7 @@ def _wrong_node(outcome: Outcome, node: Node, accelerators: int) -> str | None:
         return "a node of another pool"
     if node.pool.kind.model and not accelerators:
         return "a GPU node, with no GPU"
-    if ask.model not in (None, node.pool.kind.model):
+    if ask.models and node.pool.kind.model not in ask.models:
         return "another model"
     if ask.spot is False and node.spot:
         return "a spot node"

@@ -1,6 +1,7 @@
 """Generates pods and workloads as teams write them. Each can run, as it is, on a node of its platform."""
 
 import math
+import re
 from collections.abc import Iterator
 from random import Random
 
@@ -201,3 +202,21 @@ def _wrapped(random: Random, spec: dict) -> dict:
     if kind == "CronJob":
         body = {"schedule": "0 3 * * *", "jobTemplate": {"spec": body}}
     return {"apiVersion": "batch/v1", "kind": kind, "metadata": metadata, "spec": body}
+
+
+def in_snake_case(value):
+    """As `to_dict()` of Kubernetes's Python client spells it. The keys of labels and of resources stay."""
+    if isinstance(value, list):
+        return [in_snake_case(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    # It lists unset fields too. These are the ones that tagfit may write.
+    spelled = {}
+    if "containers" in value:
+        spelled = dict.fromkeys(["affinity", "init_containers", "node_selector", "resources", "tolerations", "volumes"])
+    elif "image" in value:
+        spelled = dict.fromkeys(["env", "resources", "volume_mounts"])
+    for key, item in value.items():
+        is_data = key in ("labels", "matchLabels", "nodeSelector", "requests", "limits", "overhead")
+        spelled[re.sub("[A-Z]", r"_\g<0>", key).lower()] = item if is_data else in_snake_case(item)
+    return spelled

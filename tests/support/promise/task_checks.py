@@ -157,7 +157,7 @@ def _pool_faults(outcome: Outcome, task: Task, pool: dict) -> Iterator[str]:
         yield f"it does not launch in its pool: {pool['name']}"
     if ask.spot is False and task.provider == "FARGATE_SPOT":
         yield "it launches on spot"
-    if ask.model not in (None, pool.get("accelerator")) or ask.pool not in (None, pool["name"]):
+    if (ask.models and pool.get("accelerator") not in ask.models) or ask.pool not in (None, pool["name"]):
         yield f"the tags ask for another pool: {pool['name']}"
     if kind_after(outcome) == "FARGATE":
         return
