@@ -88,7 +88,7 @@ def _is_explained(outcome: Outcome, change: Change) -> bool:
         case ("launchType" | "capacityProviderStrategy" | "requiresCompatibilities", *_) if change.after is not None:
             return outcome.has_reason("pool")
         case ("placementConstraints", _) if change.after is not None:
-            return outcome.has_reason("pool", "accelerator", "arch")
+            return outcome.has_reason("pool", "accelerator", "gpu-memory", "arch")
         case ("placementConstraints", _):
             return outcome.warns("removed", naming=change.before["type"])
         case ("networkConfiguration", _, "assignPublicIp"):
