@@ -36,6 +36,13 @@ class Tagged:
     def states(self, dimension: str) -> bool:
         return dimension in self.requests or dimension in self.limits
 
+    def request(self, dimension: str, own: Size) -> Fraction | None:
+        """`ecs/cpu` and `ecs/memory` set a hard size, so a document that has that very size already meets them."""
+        amount = self.requests.get(dimension)
+        if f"ecs/{dimension}" in self.tags and amount == own.limit:
+            return own.request
+        return amount
+
     def config(self, part: str) -> dict:
         return self.tags.setdefault("dagster-k8s/config", {}).setdefault(part, {})
 
@@ -75,9 +82,6 @@ class Ask:
     def states(self, dimension: str) -> bool:
         return any(each.states(dimension) for each in [self.run, *self.steps])
 
-    def every_step_states(self, dimension: str) -> bool:
-        return self.run.states(dimension) or all(step.states(dimension) for step in self.steps)
-
     def may_resize(self, dimension: str, site: dict) -> bool:
         grows = dimension == "memory" and self.attempt > 1 and "default_policy" in site
         return grows or self.states(dimension) or dimension in site.get("defaults", {})
@@ -90,12 +94,13 @@ class Ask:
             capped = dimension != "cpu" or request_is_limit
             unstated = Size(quantity(default), quantity(default) if capped else UNLIMITED)
 
-        requests = [self.run.requests.get(dimension, 0)]
+        run_request = self.run.request(dimension, own)
+        requests = [run_request or 0]
         limits = [self.run.limits.get(dimension, 0)]
         for step in self.steps:
-            request = step.requests.get(dimension, self.run.requests.get(dimension))
+            request = step.request(dimension, own) if dimension in step.requests else run_request
             limit = step.limits.get(dimension, self.run.limits.get(dimension))
-            if request is None and not unstated.request:
+            if request is None and not own.request:
                 # Kubernetes takes a lone limit for the request too.
                 request = limit
             if limit is None and request is None:
@@ -106,10 +111,10 @@ class Ask:
             limits.append(limit)
 
         if self.parallel and dimension != "disk":
-            together = sum(step.requests.get(dimension, 0) for step in self.steps)
+            together = sum(step.request(dimension, own) or 0 for step in self.steps)
             requests.append(min(own.request, together))
-            if own.limit != UNLIMITED or not request_is_limit:
-                limits.append(min(own.limit, together))
+            # In an ECS task, they are owed the container's share of the task's size, and not what it could borrow.
+            limits.append(min(own.request if request_is_limit else own.limit, together))
         return Size(max(requests), max(limits + requests))
 
 

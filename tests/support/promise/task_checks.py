@@ -53,9 +53,6 @@ def _main_size_faults(outcome: Outcome, dimension: str) -> Iterator[str]:
     # ECS has no request at the task level. Where a size is or must be written there, a stated request is a limit too.
     at_task_level = on_fargate or not before.definition or before.task_level(dimension) is not None
     own = before.size(MAIN, dimension)
-    if own.limit == before.task_level(dimension) and outcome.ask.every_step_states(dimension):
-        # Steps that overlap are owed the container's share of the task, and not what it could borrow.
-        own = Size(own.request, own.request)
     least = outcome.ask.least(dimension, own, outcome.site, request_is_limit=at_task_level)
     must_guess = (on_fargate or not before.definition) and before.task_level(dimension) is None
     if must_guess and least.limit == UNLIMITED and outcome.warns("assumed"):
