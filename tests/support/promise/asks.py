@@ -36,7 +36,7 @@ class Tagged:
     def states(self, dimension: str) -> bool:
         return dimension in self.requests or dimension in self.limits
 
-    def request(self, dimension: str, own: Size) -> Fraction | None:
+    def request_beside(self, dimension: str, own: Size) -> Fraction | None:
         """`ecs/cpu` and `ecs/memory` set a hard size, so a document that has that very size already meets them."""
         amount = self.requests.get(dimension)
         if f"ecs/{dimension}" in self.tags and amount == own.limit:
@@ -94,11 +94,11 @@ class Ask:
             capped = dimension != "cpu" or request_is_limit
             unstated = Size(quantity(default), quantity(default) if capped else UNLIMITED)
 
-        run_request = self.run.request(dimension, own)
+        run_request = self.run.request_beside(dimension, own)
         requests = [run_request or 0]
         limits = [self.run.limits.get(dimension, 0)]
         for step in self.steps:
-            request = step.request(dimension, own) if dimension in step.requests else run_request
+            request = step.request_beside(dimension, own) if dimension in step.requests else run_request
             limit = step.limits.get(dimension, self.run.limits.get(dimension))
             if request is None and not own.request:
                 # Kubernetes takes a lone limit for the request too.
@@ -111,7 +111,7 @@ class Ask:
             limits.append(limit)
 
         if self.parallel and dimension != "disk":
-            together = sum(step.request(dimension, own) or 0 for step in self.steps)
+            together = sum(step.request_beside(dimension, own) or 0 for step in self.steps)
             requests.append(min(own.request, together))
             # In an ECS task, they are owed the container's share of the task's size, and not what it could borrow.
             limits.append(min(own.request if request_is_limit else own.limit, together))
