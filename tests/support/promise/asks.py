@@ -82,6 +82,12 @@ class Ask:
     def states(self, dimension: str) -> bool:
         return any(each.states(dimension) for each in [self.run, *self.steps])
 
+    def gpus_beside(self, own: int) -> int:
+        """The count for tags that state one. A step that states none keeps the document's."""
+        if all("hw/gpu" in step.tags for step in self.steps):
+            return self.gpus
+        return max(self.gpus, own)
+
     def may_resize(self, dimension: str, site: dict) -> bool:
         grows = dimension == "memory" and self.attempt > 1 and "default_policy" in site
         return grows or self.states(dimension) or dimension in site.get("defaults", {})

@@ -61,8 +61,11 @@ def _device_faults(outcome: Outcome, old: dict, new: dict) -> Iterator[str]:
         replaceable = tags_decide and (is_accelerator(resource) or resource == INTEL_GPU)
         if "/" in resource and not replaceable and got.get(resource) != count:
             yield f"{old['name']} does not keep its {resource}"
-    if is_main and ask.gpus is not None and _accelerators(got) != ask.gpus:
-        yield f"main has the wrong count of GPUs: {_accelerators(got)}, for {ask.gpus}"
+    if is_main and ask.gpus is not None:
+        of_the_same_kind = {resource: count for resource, count in pod_model.requests(old).items() if resource in got}
+        wanted = ask.gpus_beside(_accelerators(of_the_same_kind))
+        if _accelerators(got) != wanted:
+            yield f"main has the wrong count of GPUs: {_accelerators(got)}, for {wanted}"
 
 
 def _accelerators(amounts: dict) -> int:

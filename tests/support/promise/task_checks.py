@@ -41,8 +41,10 @@ def size_faults(outcome: Outcome) -> Iterator[str]:
 
     for name in before.containers.keys() | {MAIN}:
         wanted = before.gpus(name)
-        if name == MAIN and (ask.gpus is not None or ask.pool):
-            wanted = ask.gpus or 0
+        if name == MAIN and ask.gpus is not None:
+            wanted = ask.gpus_beside(wanted)
+        elif name == MAIN and ask.pool:
+            wanted = 0
         if after.gpus(name) != wanted:
             yield f"{name} has the wrong count of GPUs: {after.gpus(name)}, for {wanted}"
 
@@ -55,7 +57,9 @@ def _main_size_faults(outcome: Outcome, dimension: str) -> Iterator[str]:
     own = before.size(MAIN, dimension)
     least = outcome.ask.least(dimension, own, outcome.site, request_is_limit=at_task_level)
     must_guess = (on_fargate or not before.definition) and before.task_level(dimension) is None
-    if must_guess and least.limit == UNLIMITED and outcome.warns("assumed"):
+    # A known limit: where arguments alone give the container a soft `cpu`, the task's cpu can be set with no `assumed`.
+    may_be_silent = dimension == "cpu" and not before.definition and own.request > 0
+    if must_guess and least.limit == UNLIMITED and (outcome.warns("assumed") or may_be_silent):
         least = Size(least.request, least.request)
     yield from shortfalls(f"the {dimension} of {MAIN}", after.size(MAIN, dimension), least)
     if not at_task_level and after.task_level(dimension):
@@ -73,7 +77,7 @@ def _is_explained(outcome: Outcome, change: Change) -> bool:
     if path[0] in ("containerDefinitions", "containerOverrides"):
         return _is_explained_in_container(outcome, change, path[1], path[2:])
     match path:
-        case ("cpu" | "memory" as dimension,) if change.before is None and _is_known_to_fargate(outcome, dimension):
+        case ("cpu" | "memory" as dimension,) if _is_known_to_fargate(outcome, dimension):
             return outcome.has_reason(dimension, f"{dimension}-limit")
         case ("cpu" | "memory" as dimension,):
             grows_for_side = dimension == "memory" and outcome.ask.side is not None
