@@ -86,6 +86,8 @@ def _is_explained(outcome: Outcome, change: Change) -> bool:
             return outcome.has_reason("disk")
         case ("runtimePlatform", "cpuArchitecture"):
             return outcome.ask.arch is not None and outcome.has_reason("arch")
+        case ("launchType",) if change.after == "FARGATE" and Task(outcome.before).provider == "FARGATE_SPOT":
+            return outcome.has_reason("pool") or (outcome.ask.spot is False and outcome.has_reason("spot"))
         case ("launchType" | "capacityProviderStrategy" | "requiresCompatibilities", *_) if change.after is not None:
             return outcome.has_reason("pool")
         case ("placementConstraints", _) if change.after is not None:
