@@ -103,8 +103,9 @@ pub(super) fn limits(work: Work) -> Resources {
     let or_task_level = |dimension: Dimension, of_containers: u64| {
         if dimension.own.is_some() { dimension.at_task_level() } else { of_containers }
     };
-    // Rounding to whole cpu units must not take a task that is just at the limit over it.
-    let cpu = total(&containers, |size| Some(size.cpu?.most()));
+    // A cpu limit is set only as a task-level size, which a definition that has none does not gain.
+    let cpu =
+        total(&containers, |size| size.cpu.map(|cpu| if sees_definition(work) { cpu.request } else { cpu.most() }));
     Resources {
         cpu: or_task_level(Dimension::cpu(work), cpu),
         memory: or_task_level(Dimension::memory(work), total(&containers, |size| Some(size.memory?.most()))),
