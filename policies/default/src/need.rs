@@ -273,9 +273,17 @@ impl<'a> Need<'a> {
             self.pins.retain(|pin| !pin.value.pinned);
             self.pool = new.pool;
         }
+        // A new zone replaces an old one, though neither chooses the machines.
+        if new.pins.iter().any(|pin| has_selectors(&pin.value)) {
+            self.pins.retain(|pin| !has_selectors(&pin.value));
+        }
         self.pins.extend(new.pins);
         self.sidecars.extend(new.sidecars);
         self.near_misses.extend(new.near_misses);
         self.has_requests |= new.has_requests;
     }
+}
+
+fn has_selectors(pin: &Placement) -> bool {
+    !pin.node_labels.is_empty() || !pin.node_requirements.is_empty() || !pin.constraints.is_empty()
 }

@@ -12,7 +12,8 @@ use crate::model::code::{ErrorCode, WarningCode};
 use crate::model::decision::Warning;
 use crate::model::error::{Error, Result};
 use crate::model::quantity;
-use crate::model::spec::{Arch, Spec};
+use crate::model::selectors::only_narrows;
+use crate::model::spec::{Arch, Placement, Spec};
 use crate::place::Allocation;
 
 #[derive(Default)]
@@ -82,7 +83,7 @@ fn check_can_be_said(spec: &Spec) -> Result<()> {
         ("side containers", &[])
     } else if spec.arch == Some(Arch::Arm64) || !placement.instance_types.is_empty() {
         ("an architecture or an instance type", &["arch", "instance-type"])
-    } else if placement.pinned || !placement.extended_resources.is_empty() {
+    } else if placement.pinned || selects_a_zone(placement) || !placement.extended_resources.is_empty() {
         ("placement by hand or extended resources", &["placement"])
     } else {
         return Ok(());
@@ -90,6 +91,14 @@ fn check_can_be_said(spec: &Spec) -> Result<()> {
     Err(Error::refused(ErrorCode::NotOnFlyte, format!("Flyte's resource messages cannot ask for {what}"))
         .with_help("decide for the `kubernetes` target, and give the task a pod template")
         .about(fields))
+}
+
+/// Whether tags select a zone, an operating system or an architecture. Those pin nothing, but must hold all the same.
+fn selects_a_zone(placement: &Placement) -> bool {
+    let labels = placement.node_labels.iter().map(|(key, _)| key);
+    let mut keys = labels.chain(placement.node_requirements.iter().map(|rule| &rule.key));
+    keys.any(|key| only_narrows(key))
+        || placement.affinity.as_ref().is_some_and(|text| text.contains("nodeSelectorTerms"))
 }
 
 fn resources(allocation: &Allocation) -> Result<Value> {
