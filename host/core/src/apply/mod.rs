@@ -63,6 +63,12 @@ impl Resolver {
             }
             return Ok((target, editor));
         }
+        let kinds: Vec<_> = values.iter().filter_map(|value| value.get("kind")?.as_str()).collect();
+        if !kinds.is_empty() {
+            let message = format!("there is no pod template in its `{}`", kinds.join("`, `"));
+            return Err(Error::input(ErrorCode::BadDocument, message)
+                .with_help("tagfit changes pod specs, which have a list `containers`"));
+        }
         Err(Error::input(ErrorCode::BadDocument, "it is not RunTask arguments, a task definition, a Pod or a workload")
             .with_help("a pod spec has `containers`; ECS's field names are in camelCase"))
     }

@@ -193,7 +193,12 @@ fn a_yaml_stream_keeps_its_meaning_and_gains_a_claim_template() {
 fn a_bad_document_names_its_cause_and_place() {
     for (text, says) in [
         ("", "the document is empty"),
-        ("kind: Service", "it is not RunTask arguments"),
+        ("kind: Service", "there is no pod template in its `Service`"),
+        ("Resources: {}", "it is not RunTask arguments"),
+        (
+            "kind: Set\nspec: {a: [{containers: [{name: head}]}]}\n---\nkind: Pod\nmetadata: {name: p}\nspec: {containers: [{name: store}]}",
+            "Set has `head`; Pod `p` has `store`",
+        ),
         ("kind: Pod\nspec:\n  a: [\nb", "d.yaml:"),
         ("containers: []\ncontainers: []", "d.yaml:2: `containers` is given twice"),
         ("containers: [{name: main, resources: {requests: {'cpu ': 4}}}]", "asks for `cpu `"),
@@ -260,4 +265,23 @@ fn an_amount_that_kubernetes_would_not_read_is_respelled() {
         pod["containers"][0]["resources"]["requests"],
         json!({"cpu": "1500m", "ephemeral-storage": "1.5Gi", "memory": "1Gi"})
     );
+}
+
+#[test]
+fn each_pod_template_with_the_main_container_is_found_at_any_depth() {
+    let template = |name: &str| json!({"template": {"spec": {"containers": [{"name": name}]}}});
+    let roles = json!({"head": template("head"), "gpu/a~b": template("main"), "groups": [template("main")]});
+    let before = json!({"kind": "Cluster", "spec": {"roles": roles}, "status": template("main")});
+    let (after, _) = apply(&site(""), &tagged(json!({"hw/cpu": 2})), &before).unwrap();
+    let cpu = |role: &Value| role["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"].clone();
+    let roles = &after["spec"]["roles"];
+    assert_eq!([cpu(&roles["gpu/a~b"]), cpu(&roles["groups"][0])], ["2", "2"]);
+    assert_eq!((&roles["head"], &after["status"]), (&template("head"), &before["status"]));
+}
+
+#[test]
+fn spark_is_warned_that_it_sizes_its_own_containers() {
+    let executor = json!({"template": {"spec": {"containers": [{"name": "executor"}]}}});
+    let before = json!({"kind": "SparkApplication", "spec": {"executor": executor}});
+    assert!(apply(&site(""), &tagged(json!({"hw/cpu": 2})), &before).unwrap().1.contains("Spark sizes its containers"));
 }

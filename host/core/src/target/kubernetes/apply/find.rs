@@ -2,18 +2,13 @@
 
 use serde_json::Value;
 
-use crate::target::edit::items;
+use crate::target::edit::{entries, items, name, text};
 
-/// Where a pod spec stands: alone, or in a Pod, a PodTemplate, most workloads, a CronJob or a DaskWorkerGroup.
-const POD_SPECS: [&str; 7] = [
-    "",
-    "/spec",
-    "/template/spec",
-    "/spec/template/spec",
-    "/spec/jobTemplate/spec/template/spec",
-    "/spec/job_template/spec/template/spec",
-    "/spec/worker/spec",
-];
+/// Where a pod spec stands in a document that may have no `kind`: alone, or in a Pod, a PodTemplate or a workload.
+const USUAL_PLACES: [&str; 4] = ["", "/spec", "/template/spec", "/spec/template/spec"];
+
+/// Fields that can list containers and are no pod's spec: what was observed, and Argo's set of containers.
+const NOT_POD_SPECS: [&str; 3] = ["metadata", "status", "containerSet"];
 
 pub(super) struct Location {
     /// Its position in a YAML stream.
@@ -26,20 +21,63 @@ pub(super) struct Location {
 pub(super) fn pod_specs(values: &[Value]) -> Vec<Location> {
     let mut found = Vec::new();
     for (document, value) in values.iter().enumerate() {
-        let listed = (0..items(value, &["items"]).len()).map(|item| format!("/items/{item}"));
-        for object in [String::new()].into_iter().chain(listed) {
-            let mut places = POD_SPECS.iter().map(|place| format!("{object}{place}"));
-            if let Some(spec) = places.find(|place| value.pointer(&format!("{place}/containers")).is_some()) {
-                found.push(Location { document, object, spec });
+        let listed = items(value, &["items"]).iter().enumerate();
+        let mut objects: Vec<_> = listed.map(|(position, item)| (format!("/items/{position}"), item)).collect();
+        if objects.is_empty() {
+            objects.push((String::new(), value));
+        }
+        for (pointer, object) in objects {
+            for place in places_in(object) {
+                found.push(Location { document, object: pointer.clone(), spec: format!("{pointer}{place}") });
             }
         }
     }
     found
 }
 
+/// The JSON pointers of an object's pod specs.
+fn places_in(object: &Value) -> Vec<String> {
+    if let Some(usual) = USUAL_PLACES.iter().find(|place| object.pointer(&format!("{place}/containers")).is_some()) {
+        return vec![usual.to_string()];
+    }
+    let mut places = Vec::new();
+    if let Some(spec) = object.get("spec") {
+        search(spec, "/spec", &mut places);
+    }
+    places
+}
+
+/// Any object with a list of containers is a pod spec, however deep a custom resource keeps it.
+fn search(value: &Value, pointer: &str, places: &mut Vec<String>) {
+    if items(value, &["containers"]).iter().any(Value::is_object) {
+        places.push(pointer.into());
+        return;
+    }
+    for (position, item) in items(value, &[]).iter().enumerate() {
+        search(item, &format!("{pointer}/{position}"), places);
+    }
+    for (key, child) in entries(value, &[]).filter(|(key, _)| !NOT_POD_SPECS.contains(key)) {
+        search(child, &format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), places);
+    }
+}
+
 impl Location {
     pub fn is_in_a_list(&self) -> bool {
         !self.object.is_empty()
+    }
+
+    pub fn kind<'v>(&self, values: &'v [Value]) -> Option<&'v str> {
+        text(self.object(values)?, &["kind"])
+    }
+
+    /// Such as "RayCluster `train` has `head`".
+    pub fn describe(&self, values: &[Value]) -> String {
+        let mut owner = self.kind(values).unwrap_or("a pod").to_owned();
+        if let Some(name) = self.object(values).and_then(|object| text(object, &["metadata", "name"])) {
+            owner += &format!(" `{name}`");
+        }
+        let containers = self.spec(values).map_or(&[][..], |spec| items(spec, &["containers"]));
+        format!("{owner} has `{}`", containers.iter().filter_map(name).collect::<Vec<_>>().join("`, `"))
     }
 
     pub fn object<'v>(&self, values: &'v [Value]) -> Option<&'v Value> {

@@ -39,22 +39,21 @@ impl Editor for Kubernetes {
         visit: &mut Visit,
         warnings: &mut Vec<Warning>,
     ) -> Result<()> {
-        let mut found = pod_specs(values);
-        if found.len() > 1 {
-            found.retain(|at| at.spec(values).is_some_and(|spec| named(spec, CONTAINERS, main).is_some()));
-        }
-        if found.is_empty() {
-            return Err(bad_document(format!("none of its workloads has a container `{main}`"))
-                .with_help("name the main one with `--container`, or with `container` in the site file"));
-        }
+        let found = meant(pod_specs(values), values, main)?;
         for location in found {
             let Some(spec) = location.spec_mut(values) else { continue };
             let is_snake_case = snake_case::is_used_in(spec);
             let before = if is_snake_case { snake_case::to_camel_case(spec.clone()) } else { spec.clone() };
             let mut pod = Pod::new(self, before.clone())?;
             visit(&mut pod, warnings)?;
-            if pod.spec != before {
+            let is_changed = pod.spec != before;
+            if is_changed {
                 *spec = if is_snake_case { snake_case::to_snake_case(pod.spec) } else { pod.spec };
+            }
+            if is_changed && location.kind(values).is_some_and(|kind| kind.ends_with("SparkApplication")) {
+                let message =
+                    "Spark sizes its containers and its heap by `cores` and `memory`, whatever a pod template says";
+                warnings.push(Warning::new(WarningCode::Dropped, message));
             }
             for object in pod.needed_objects {
                 add_object(values, is_stream, &location, object, warnings);
@@ -62,6 +61,21 @@ impl Editor for Kubernetes {
         }
         Ok(())
     }
+}
+
+/// The only pod spec, or else each that has the main container.
+fn meant(all: Vec<Location>, values: &[Value], main: &str) -> Result<Vec<Location>> {
+    if all.len() == 1 {
+        return Ok(all);
+    }
+    let has_main = |at: &Location| at.spec(values).is_some_and(|spec| named(spec, CONTAINERS, main).is_some());
+    let (with_main, others): (Vec<_>, Vec<_>) = all.into_iter().partition(has_main);
+    if with_main.is_empty() {
+        let choices: Vec<_> = others.iter().map(|at| at.describe(values)).collect();
+        return Err(bad_document(format!("none of its pods has a container `{main}`: {}", choices.join("; ")))
+            .with_help("name the main one with `--container`, or with `container` in the site file"));
+    }
+    Ok(with_main)
 }
 
 /// Puts an object that a pod needs beside the pod's workload, where the document has room for one.
