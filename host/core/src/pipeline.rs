@@ -109,7 +109,9 @@ fn allocate(
 
     allocation.explain(&mut decision.reasons);
     decision.spec.set_place(allocation.pool, &allocation.accepted_models());
-    if let Some(count) = allocation.device_count.filter(|_| allocation.takes_all_devices()) {
+    if allocation.takes_all_devices()
+        && let Some(count) = allocation.device_count
+    {
         decision.spec.set_device_count(count);
     }
     decision.warnings.extend(allocation.warnings());

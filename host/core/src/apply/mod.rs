@@ -99,7 +99,9 @@ impl ApplyCall<'_> {
         let mut facts = workload.read(&main)?;
         let current = facts.baseline;
         facts.baseline = sized_from::baseline(workload, &main, current);
-        facts.resized_to = current.filter(|_| facts.baseline != current);
+        if facts.baseline != current {
+            facts.resized_to = current;
+        }
 
         let (mut edits, mut decided) = (Vec::new(), Size::default());
         let decision = self.resolver.decide(self.request, &options, Some(&facts), |allocation| {

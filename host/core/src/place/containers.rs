@@ -74,12 +74,14 @@ impl<'a> Work<'a> {
 
     /// The main container's size without the built-in default.
     pub fn written_size(self) -> Size {
-        let size = self.spec.size();
-        Size {
-            cpu: size.cpu.filter(|_| self.asked.cpu != SizeSource::BuiltIn),
-            memory: size.memory.filter(|_| self.asked.memory != SizeSource::BuiltIn),
-            disk: size.disk,
+        let mut size = self.spec.size();
+        if self.asked.cpu == SizeSource::BuiltIn {
+            size.cpu = None;
         }
+        if self.asked.memory == SizeSource::BuiltIn {
+            size.memory = None;
+        }
+        size
     }
 
     /// The running containers as the document has them now, the main one first.

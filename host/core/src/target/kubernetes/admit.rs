@@ -53,8 +53,12 @@ impl Kubernetes {
 
     /// A resource's name is not rewritten, so the pool's nodes must offer that very name.
     pub(super) fn check_kept_resources(&self, pool: &Pool, work: Work) -> Result<(), String> {
+        if !pool.has_devices() {
+            // The matcher passes over such a pool, with a plainer reason.
+            return Ok(());
+        }
         let offers_shares = matches!(pool.sharing, Some(Sharing::TimeSlicing | Sharing::Mps));
-        for kept in work.kept_device_resources().filter(|_| pool.has_devices()) {
+        for kept in work.kept_device_resources() {
             let slice = kept.name.trim_end_matches(".shared").strip_prefix("nvidia.com/mig-");
             let has_slice =
                 |wanted: &str| pool.partition.as_ref().is_some_and(|own| own.name().replace('+', ".") == wanted);

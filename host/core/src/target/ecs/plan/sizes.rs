@@ -75,8 +75,12 @@ impl<'a> Sizes<'a> {
         let (mut cpu, mut memory) = (container.size.cpu, container.size.memory);
         let (mut more_units, mut more_mib) = (0, 0);
         if container.name == work.container {
-            cpu = cpu.filter(|_| self.cpu.sizes_main(work));
-            memory = memory.filter(|_| self.memory.sizes_main(work));
+            if !self.cpu.sizes_main(work) {
+                cpu = None;
+            }
+            if !self.memory.sizes_main(work) {
+                memory = None;
+            }
             // The main container gets what the platform adds to the task.
             more_units = self.cpu.added(to_ecs_units);
             more_mib = self.memory.added(to_mib);
